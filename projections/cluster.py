@@ -60,6 +60,7 @@ class Queue(Ceiling):
     children: dict[Queue, None] = field(default_factory=dict)
     apps: dict[App, None] = field(default_factory=dict)
     pending: int = 0
+    turn: int = 0  # Higher for a queue that was given room more lately.
     limits: dict[str, Limit] = field(default_factory=dict)  # By `user:NAME` or `group:NAME`.
     allowances: dict[str, Ceiling] = field(default_factory=dict)  # Of the limits that are in use.
 

@@ -27,6 +27,7 @@ class Policy(Struct, frozen=True):
     backoff: int = 0  # 0 is off.
     backoff_delay: int = 30 * SECOND
     starvation_delay: int = 60 * SECOND
+    takes_turns: bool = False  # Of children with equal shares.
 
 
 class _Values(NamedTuple):
@@ -77,6 +78,7 @@ _PROPERTIES = {
     "application.unschedasks.backoff": _Property("backoff", _COUNT, "off"),
     "application.unschedasks.backoff.delay": _Property("backoff_delay", _DURATION, "30s"),
     "allotter.starvation.delay": _Property("starvation_delay", _DURATION, "1m"),
+    "allotter.sort.ties": _Property("takes_turns", _keywords(pending=False, turns=True), "pending"),
 }
 _OUR_PREFIX = "allotter."
 _OURS = [key for key in _PROPERTIES if key.startswith(_OUR_PREFIX)]

@@ -50,12 +50,15 @@ def queue_key(queue: Queue, priority: int, bounds: Bounds, kinds: Kinds, by_prio
             part = amount / whole if whole else 1.0
             if part > share:
                 share = part
-    pending, backlog = queue.pending, 0
-    for _, shift in kinds.by_name:
-        backlog = (backlog << WIDTH) - (pending >> shift & LANE)
+    if queue.lineage[1].policy.takes_turns:
+        tie = queue.turn
+    else:
+        pending, tie = queue.pending, 0
+        for _, shift in kinds.by_name:
+            tie = (tie << WIDTH) - (pending >> shift & LANE)
     if by_priority:
-        return -priority, share, backlog, queue.order
-    return share, -priority, backlog, queue.order
+        return -priority, share, tie, queue.order
+    return share, -priority, tie, queue.order
 
 
 def outranks(task: Task, holder: Task) -> bool:
