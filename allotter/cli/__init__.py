@@ -1,9 +1,6 @@
 """The `allotter` command. Its modules import the engine and rich only once a command runs."""
 
-from importlib import import_module
-from typing import Any
-
-import click
+import sys
 
 from allotter.cli.failures import reported
 
@@ -27,22 +24,16 @@ SUBCOMMANDS = (
     "compact",
     "kubernetes",
 )
-"""Each is the click command `NAME` in the module `allotter.cli.NAME`."""
-
-
-class _ReportingGroup(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        with reported():
-            return super().invoke(ctx)
-
-
-@click.group(cls=_ReportingGroup, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="allotter")
-def allotter() -> None:
-    """A durable resource scheduler with Apache YuniKorn's policies."""
+"""Each is `NAME` in the module `allotter.cli.NAME`, and all but `run` are click commands."""
 
 
 def main() -> None:
-    for name in SUBCOMMANDS:
-        allotter.add_command(getattr(import_module(f"allotter.cli.{name}"), name))
-    allotter(prog_name="allotter")
+    name = sys.argv[1] if sys.argv[1:] else None
+    if name == "run":  # Every job pays for this start, and loading click would nearly double it.
+        from allotter.cli.run import run
+
+        with reported():
+            run(sys.argv[2:])
+    from allotter.cli.group import group_of
+
+    group_of([name] if name in SUBCOMMANDS else SUBCOMMANDS)(prog_name="allotter")

@@ -20,12 +20,12 @@ def config() -> None:
 @click.argument("file")
 def check(file: str) -> None:
     """List every error and warning in FILE. Exits with 1 if there is an error."""
-    from allotter.documents import printable
+    from allotter.cli.terminal import counted, say
 
     partitions = _checked(file).partitions
     queues = sum(len(partition.queues) for partition in partitions)
-    counts = f"{_count(queues, 'queue')} in {_count(len(partitions), 'partition')}"
-    click.echo(f"{printable(file)}: valid, {counts}")
+    counts = f"{counted(queues, 'queue')} in {counted(len(partitions), 'partition')}"
+    say(f"{file}: valid, {counts}")
 
 
 @config.command()
@@ -79,7 +79,3 @@ async def _plan(log: str | None, socket: str | None, new: "Config") -> "Plan":
 
     async with open_source(log, socket) as source:
         return await source.plan(new)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

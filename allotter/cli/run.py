@@ -1,102 +1,108 @@
-"""`allotter run`: a command that waits its turn."""
+"""`allotter run`: a command that waits its turn.
+
+Each job is one such process, so it loads as little as it can. optparse is the standard parser that
+stops at the command and leaves all that follows as it is.
+"""
 
 import os
 import signal
 import sys
-from collections.abc import Callable
-from typing import Any
+from optparse import OptionParser, Values
+from typing import Any, NoReturn
 
-import click
+from allotter.cli.sizes import resources_from
+from allotter.errors import Error
+from allotter.jobs import LOCAL_NODE
+from allotter.wording import printable
 
-from allotter.cli.options import json_option, resources_from, socket_option
 
-
-@click.command(context_settings={"allow_interspersed_args": False})
-@click.option("--cpu", default="1", metavar="N", help="Cores, such as 4 or 0.5. Default: 1.")
-@click.option("--memory", metavar="Q", help="Such as 16Gi.")
-@click.option("--gpu", type=click.IntRange(0), metavar="N", help="GPUs. Default: none.")
-@click.option("--resource", "others", multiple=True, metavar="NAME=Q", help="Any other resource.")
-@click.option("--queue", metavar="PATH", help="Default: where the placement rules put it.")
-@click.option("--priority", type=int, default=0, metavar="P", help="Higher goes first.")
-@click.option("--after", multiple=True, metavar="JOB", help="Only once this job has succeeded.")
-@click.option("--protected", is_flag=True, help="Never preempt it.")
-@click.option("--grace", default="30s", metavar="TIME", help="From SIGTERM to SIGKILL: 30s.")
-@click.option("-d", "--detach", is_flag=True, help="Print the job's id, and go on without us.")
-@click.option("--dry-run", is_flag=True, help="Only say if it would start now; exit 1 if not.")
-@json_option
-@socket_option
-@click.argument("command", nargs=-1, type=click.UNPROCESSED)
-def run(command: tuple[str, ...], socket: str | None, as_json: bool, **options: Any) -> None:
+def run(arguments: list[str]) -> NoReturn:
     """Wait for room on this machine, and then run COMMAND, with no shell."""
-    from allotter.jobs import LOCAL_NODE
-
+    parser = _parser()
+    options, command = parser.parse_args(arguments)
     request = {
-        "resources": resources_from(
-            *(options[name] for name in ("cpu", "memory", "gpu", "others"))
-        ),
-        "queue": options["queue"],
-        "priority": options["priority"],
+        "resources": resources_from(options.cpu, options.memory, options.gpu, options.resource),
+        "queue": options.queue,
+        "priority": options.priority,
         "constraints": {"node_selector": LOCAL_NODE},
     }
-    if options["dry_run"]:
+    if options.dry_run:
         import asyncio
 
-        sys.exit(asyncio.run(_rehearse(socket, request, as_json)))
-    if not command:
-        raise click.UsageError("name a command, as in: allotter run --gpu 1 -- python train.py")
-    request |= {
-        "after": list(dict.fromkeys(options["after"])),
-        "preemptible": not options["protected"],
-        "grace": options["grace"],
-    }
-    code = _run(socket, request, command, options["detach"], as_json)
+        code = asyncio.run(_rehearse(options, request))
+    elif command:
+        code = _launch(options, request, command)
+    else:
+        parser.error("name a command, as in: allotter run --gpu 1 -- python train.py")
     if code == 128 + signal.SIGINT:  # Only a death by the signal makes a shell leave its loop.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.kill(os.getpid(), signal.SIGINT)
-    sys.exit(code)
+    sys.stdout.flush()
+    os._exit(code)  # Taking the interpreter apart would take longer than a short job.
 
 
-def _run(
-    socket: str | None,
-    request: dict[str, Any],
-    command: tuple[str, ...],
-    detach: bool,
-    as_json: bool,
-) -> int:
-    from allotter.errors import Error
+class _Parser(OptionParser):
+    def error(self, msg: str) -> NoReturn:
+        """In the form that the other commands have from click."""
+        self.exit(
+            2, f"{self.get_usage()}Try '{self.prog} -h' for help.\n\nError: {printable(msg)}\n"
+        )
+
+
+def _parser() -> OptionParser:
+    usage = "%prog [OPTIONS] [--] COMMAND..."
+    parser = _Parser(usage, prog="allotter run", description=run.__doc__)
+    parser.disable_interspersed_args()
+    parser.set_defaults(cpu="1", priority=0, grace="30s", resource=[], after=[])
+    add = parser.add_option
+    add("--cpu", metavar="N", help="Cores, such as 4 or 0.5. Default: 1.")
+    add("--memory", metavar="Q", help="Such as 16Gi.")
+    add("--gpu", metavar="N", help="GPUs. Default: none.")
+    add("--resource", action="append", metavar="NAME=Q", help="Any other resource.")
+    add("--queue", metavar="PATH", help="Default: where the placement rules put it.")
+    add("--priority", type="int", metavar="P", help="Higher goes first.")
+    add("--after", action="append", metavar="JOB", help="Only once this job has succeeded.")
+    add("--protected", action="store_true", help="Never preempt it.")
+    add("--grace", metavar="TIME", help="From SIGTERM to SIGKILL, up to 100 years. Default: 30s.")
+    add("-d", "--detach", action="store_true", help="Print the job's id, and go on without us.")
+    add("--dry-run", action="store_true", help="Only say if it would start now; exit 1 if not.")
+    add("--json", action="store_true", help="Print JSON.")
+    add("--socket", metavar="PATH", help="The daemon's. Default: $ALLOTTER_SOCKET, or your own.")
+    return parser
+
+
+def _launch(options: Values, request: dict[str, Any], command: list[str]) -> int:
     from allotter.jobs import child, detaching, files, runner
 
-    if not request["after"] and not child.is_found(command[0]):  # An earlier job may build it.
-        click.echo(f"error: {command[0]!a}: command not found", err=True)
+    if not options.after and not child.is_found(command[0]):  # An earlier job may build it.
+        print(f"error: {command[0]!a}: command not found", file=sys.stderr)
         return child.NOT_FOUND
-
-    id = files.new_id()
-
-    def work(let_go: Callable[[], None] | None = None) -> int:
-        return runner.Runner(socket, id, request, command).run(let_go)
-
+    request |= {
+        "after": list(dict.fromkeys(options.after)),
+        "preemptible": not options.protected,
+        "grace": options.grace,
+    }
+    id, let_go = files.new_id(), None
     files.save_command(id, command)
-    try:
-        if not detach:
-            return work()
+    if options.detach:
         files.expect_report(id)
-        _, code = detaching.detach(work, files.create_output(id))
+        announcement = f'{{"id": "{id}"}}' if options.json else id
+        let_go = detaching.detach(files.create_output(id), lambda pid: announcement)
+    try:
+        return runner.Runner(options.socket, id, request, command).run(let_go)
     except Error:
         files.discard(id)
         raise
-    if code == 0:
-        click.echo(f'{{"id": "{id}"}}' if as_json else id)
-    return code
 
 
-async def _rehearse(socket: str | None, request: dict[str, Any], as_json: bool) -> int:
+async def _rehearse(options: Values, request: dict[str, Any]) -> int:
     import allotter
     from allotter.cli.explanation_lines import explanation_lines
     from allotter.cli.terminal import say, say_json
 
-    async with allotter.connect(socket) as daemon:
+    async with allotter.connect(options.socket) as daemon:
         found = await daemon.would_start(**request)
-    if as_json:
+    if options.json:
         say_json(found)
     else:
         for line in explanation_lines(found):

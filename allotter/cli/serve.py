@@ -1,11 +1,10 @@
 """`allotter serve`: the daemon."""
 
-import sys
-
 import click
 
 from allotter.cli.http_options import Serving, http_options
-from allotter.cli.options import resources_from, socket_option
+from allotter.cli.options import socket_option
+from allotter.cli.sizes import resources_from
 
 
 @click.command()
@@ -15,7 +14,7 @@ from allotter.cli.options import resources_from, socket_option
 @click.option("--group", metavar="NAME", help="Share the socket with this Unix group.")
 @click.option("--cpu", metavar="N", help="Cores to offer. Default: all, within cgroup limits.")
 @click.option("--memory", metavar="Q", help="Such as 200Gi. Default: all, within cgroup limits.")
-@click.option("--gpu", type=click.IntRange(0), metavar="N", help="Default: those that NVML finds.")
+@click.option("--gpu", metavar="N", help="Default: those that NVML finds.")
 @click.option("--gpu-ids", metavar="ID,ID", help="Offer exactly these GPUs.")
 @click.option("--resource", "others", multiple=True, metavar="NAME=Q", help="Any other resource.")
 @click.option("--node", metavar="NAME", help="This machine's name. Default: its host name.")
@@ -29,7 +28,7 @@ def serve(
     group: str | None,
     cpu: str | None,
     memory: str | None,
-    gpu: int | None,
+    gpu: str | None,
     gpu_ids: str | None,
     others: tuple[str, ...],
     node: str | None,
@@ -45,18 +44,8 @@ def serve(
 
     ids = None if gpu_ids is None else gpu_ids.replace(",", " ").split()
     machine = daemon.NodeSettings(node, resources_from(cpu, memory, gpu, others), ids)
-    services: list[daemon.Service] = [http]
     log_to_stderr("INFO")
     calm_collector()
-
-    def work(once_ready: detaching.LetGo = lambda: None) -> int:
-        offered = None if no_node else machine
-        asyncio.run(daemon.serve(log, config, socket, group, offered, services, once_ready))
-        return 0
-
-    if not detach:
-        sys.exit(work())
-    pid, code = detaching.detach(work, files.open_daemon_output())
-    if code == 0:
-        click.echo(pid)
-    sys.exit(code)
+    let_go = detaching.detach(files.open_daemon_output(), str) if detach else lambda: None
+    offered = None if no_node else machine
+    asyncio.run(daemon.serve(log, config, socket, group, offered, [http], let_go))

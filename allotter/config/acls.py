@@ -3,7 +3,8 @@
 from allotter.config.findings import Findings
 from allotter.config.model import Acl
 from allotter.config.names import GROUP_NAME, USER_NAME, WILDCARD
-from allotter.documents import KeyPath, shown
+from allotter.documents import KeyPath
+from allotter.wording import shown
 
 NOBODY = Acl()
 EVERYONE = Acl(everyone=True)

@@ -9,7 +9,8 @@ from allotter.config import written
 from allotter.config.findings import Findings
 from allotter.config.model import Filter
 from allotter.config.names import GROUP_NAME, USER_NAME
-from allotter.documents import KeyPath, shown
+from allotter.documents import KeyPath
+from allotter.wording import shown
 
 _SPECIAL = re.compile(r"[\^$*+?()\[{}|]")
 

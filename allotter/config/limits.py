@@ -7,8 +7,9 @@ from allotter.config import written
 from allotter.config.findings import Findings, smallest
 from allotter.config.model import Limit
 from allotter.config.names import GROUP_NAME, USER_NAME, WILDCARD
-from allotter.documents import KeyPath, shown
+from allotter.documents import KeyPath
 from allotter.resources import Amounts
+from allotter.wording import shown
 
 
 class Allowance(NamedTuple):

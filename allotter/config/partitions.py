@@ -5,7 +5,8 @@ from allotter.config.findings import Findings
 from allotter.config.model import DEFAULT_WEIGHTS, Config, PartitionConfig
 from allotter.config.queues import resolve_queues
 from allotter.config.rules import resolve_rules
-from allotter.documents import KeyPath, shown
+from allotter.documents import KeyPath
+from allotter.wording import shown
 
 
 def resolve(file: written.QueueFile, findings: Findings) -> Config:

@@ -9,8 +9,9 @@ from allotter.config.limits import Allowances, check_names, narrow, resolve_limi
 from allotter.config.model import Limit, QueueConfig, Template
 from allotter.config.names import QUEUE_NAME, QUEUE_NAME_HELP
 from allotter.config.policy import check_properties, inherit
-from allotter.documents import KeyPath, shown
+from allotter.documents import KeyPath
 from allotter.resources import Amounts
+from allotter.wording import shown
 
 MAX_QUEUES = 200_000  # In one partition.
 MAX_QUEUE_DEPTH = 64  # Levels, root included.

@@ -8,7 +8,8 @@ from allotter.config.filters import resolve_filter
 from allotter.config.findings import Findings
 from allotter.config.model import QueueConfig, Rule
 from allotter.config.names import QUEUE_NAME, QUEUE_NAME_HELP
-from allotter.documents import KeyPath, shown, suggestion
+from allotter.documents import KeyPath
+from allotter.wording import shown, suggestion
 
 DEFAULT_RULES = (Rule("provided"),)
 _NAMES: dict[str, Literal["provided", "user", "fixed", "tag"]] = {

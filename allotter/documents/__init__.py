@@ -11,12 +11,11 @@ from allotter.documents.base import (
     Quoted,
     format_path,
     parse_path,
-    printable,
     report,
-    shown,
 )
-from allotter.documents.checking import check, convert, suggestion
+from allotter.documents.checking import check, convert
 from allotter.documents.reading import Document, decode_text, parse_document, read_document
+from allotter.wording import printable, shown, suggestion
 
 __all__ = [
     "MAX_ALIASED",

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from allotter.errors import Refused
+from allotter.wording import LONGEST_SHOWN, printable
 
 MAX_BYTES = 256 * 2**20
 MAX_DEPTH = 150  # Lists and mappings within one another.
 MAX_ALIASED = 1_000_000  # Values that aliases may add to a document.
 MAX_REPORTED = 1000
-_LONGEST_SHOWN = 80
 
 KeyPath = tuple[str | int, ...]
 """The keys and indexes that lead from the top of a document to a value."""
@@ -49,20 +49,8 @@ def parse_path(written: str) -> KeyPath:
 
 
 def format_path(path: KeyPath) -> str:
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:_LONGEST_SHOWN]}" for step in path)
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:LONGEST_SHOWN]}" for step in path)
     return "$" + "".join(steps)
-
-
-def shown(text: str) -> str:
-    """A user's text in quotes, cut to a length that suits a message."""
-    return repr(text[:_LONGEST_SHOWN]) + ("..." if len(text) > _LONGEST_SHOWN else "")
-
-
-def printable(line: str) -> str:
-    """Escape whatever would break the line or steer a terminal."""
-    if line.isprintable():
-        return line
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
 
 
 def report(problems: Sequence[Problem], locate: Locator = format_path) -> list[str]:

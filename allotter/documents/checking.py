@@ -5,7 +5,7 @@ on to the end, and reads scalars by the type of their field.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from functools import cache, lru_cache
+from functools import cache
 from typing import Annotated, Any, TypeVar, cast
 
 import msgspec
@@ -21,9 +21,9 @@ from allotter.documents.base import (
     Problem,
     format_path,
     report,
-    shown,
 )
 from allotter.documents.scalars import expected
+from allotter.wording import shown, suggestion
 
 T = TypeVar("T")
 _Reader = Callable[[Any, KeyPath, list[Problem]], Any]
@@ -61,21 +61,6 @@ def convert(data: object, kind: type[T], locate: Locator = format_path) -> T:
     if problems:
         raise DocumentError("\n".join(report(problems, locate)))
     return value
-
-
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown word: the nearest right one, or else all of them."""
-    options = tuple(choices)
-    if nearest := _nearest(word[:100].lower(), options):
-        return f"did you mean {nearest!r}?"
-    return f"expected one of {', '.join(options)}" if options else "expected none"
-
-
-@lru_cache(maxsize=256)
-def _nearest(word: str, choices: tuple[str, ...]) -> str | None:
-    from difflib import get_close_matches
-
-    return next(iter(get_close_matches(word, choices, n=1, cutoff=0.65)), None)
 
 
 @cache

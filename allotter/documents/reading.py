@@ -16,10 +16,10 @@ from allotter.documents.base import (
     Position,
     Problem,
     parse_path,
-    printable,
     quoted,
     report,
 )
+from allotter.wording import printable
 
 _STARTS_AS_JSON = re.compile(r"\s*[{\[]")
 # What JSON allows and libyaml does not. Stand-ins of the same length keep every position.

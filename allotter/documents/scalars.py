@@ -7,7 +7,8 @@ YAML library.
 import re
 from collections.abc import Mapping
 
-from allotter.documents.base import Quoted, shown
+from allotter.documents.base import Quoted
+from allotter.wording import shown
 
 _BOOLEANS = {
     spelling: meaning

@@ -17,10 +17,9 @@ from allotter.documents.base import (
     KeyPath,
     Position,
     Problem,
-    printable,
     quoted,
-    shown,
 )
+from allotter.wording import printable, shown
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _TEXT_TAG = "tag:yaml.org,2002:str"

@@ -15,6 +15,7 @@ from typing import Any
 from allotter.errors import Error
 from allotter.jobs.child import Child
 from allotter.jobs.line import Line
+from allotter.wording import printable
 
 Job = dict[str, Any]
 
@@ -192,8 +193,6 @@ class Runner:
     def _say(self, news: str, *, always: bool = False) -> None:
         """A detached job's output is left to its command, unless that is cut short."""
         if self._is_watched or always:
-            from allotter.documents import printable
-
             with suppress(OSError):
                 print(f"allotter: job {self._id} {printable(news)}", file=sys.stderr, flush=True)
 

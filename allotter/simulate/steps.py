@@ -14,10 +14,9 @@ from allotter.documents import (
     check,
     format_path,
     parse_path,
-    shown,
-    suggestion,
 )
 from allotter.simulate.scenario import STEPS, InvalidReconfigure, Step
+from allotter.wording import shown, suggestion
 
 
 def read_step(data: object, locate: Locator = format_path) -> tuple[Step | None, list[Problem]]:

@@ -42,7 +42,7 @@ def test_the_command_runs_as_it_would_have_without_us(room):
         "import json, os, sys; print(json.dumps([sys.argv[1:], os.getcwd(), sys.stdin.read()]));"
         "sys.stderr.write('warning'); sys.exit(7)"
     )
-    words = ["$HOME; *", "--gpu", "caf\udce9"]
+    words = ["$HOME; *", "--gpu", "--", "-h", "caf\udce9"]
     done = room.cli("run", sys.executable, "-c", show, *words, cwd=room.folder / "sub", input="in")
     assert (done.returncode, done.stderr) == (7, "warning")
     assert json.loads(done.stdout) == [words, str(room.folder / "sub"), "in"]
@@ -259,6 +259,9 @@ def test_mistakes_get_one_line(room):
         (["run", "--gpu", 3, "true"], 1, "could never start: no node is large enough for gpu 3"),
         (["run", "-d", "--memory", "lots", "true"], 1, "memory: 'lots' is not a quantity"),
         (["run", "--grace", "5", "true"], 1, "grace: '5' is not a duration"),
+        (["run", "--grace", "876001h", "true"], 1, "the longest duration is 100 years"),
+        (["run", "--memory", 16, "true"], 1, "--memory: 16 would be bytes; add a unit"),
+        (["run", "--gpu", -1, "true"], 1, "gpu: '-1' is not a quantity"),
         (["run", "--after", "nosuch", "true"], 1, "unknown job 'nosuch'"),
         (["run", "--queue", "caf\udce9", "true"], 1, "cannot read this"),
         (["run", "--socket", "elsewhere", "-d", "true"], 1, "no daemon listens at"),
@@ -267,13 +270,19 @@ def test_mistakes_get_one_line(room):
         done = room.cli(*arguments)
         assert (done.returncode, done.stdout) == (code, ""), done.stderr
         assert message in done.stderr and done.stderr.count("\n") == 1
-    assert "add a unit" in room.cli("run", "--memory", 16, "true").stderr
+    done = room.cli("run", "--gpu\x1b[2J", 1, "true")
+    assert done.returncode == 2 and done.stderr.endswith("no such option: --gpu\\x1b[2J\n")
     assert len(list((room.folder / "state/allotter/jobs").iterdir())) == 1
     until(lambda: all(job["status"] == "failed" for job in room.jobs().values()))
 
 
-def test_a_job_starts_without_the_heavy_imports(room):
-    listing = room.spawn([sys.executable, "-X", "importtime", "-m", "allotter", "run", "true"])
-    imported = {line.split("|")[-1].strip() for line in listing.stderr}
+def test_a_job_waits_and_starts_without_the_heavy_imports(room):
+    arguments = ("run", "--after", room.detach(*room.script("hold a")), "true")
+    listing = room.spawn([sys.executable, "-X", "importtime", "-m", "allotter", *arguments])
+    imported = set()
+    for line in listing.stderr:
+        imported.add(line.split("|")[-1].strip())
+        if "waits for" in line:
+            room.let_go("a")
     assert "allotter.jobs.runner" in imported and listing.wait() == 0
-    assert not imported & {"asyncio", "anyio", "msgspec", "loguru", "rich"}
+    assert not imported & {"asyncio", "anyio", "click", "msgspec", "loguru", "rich"}

@@ -9,6 +9,7 @@ UID, GID = 61_234, 61_235
 AS_STRANGER = f"""
 import ctypes, os, shutil, sys
 import allotter.cli as cli, allotter.cli.job_reports, allotter.cli.terminal, allotter.jobs.runner
+import allotter.cli.group, allotter.jobs.detaching
 for name in cli.SUBCOMMANDS:
     __import__("allotter.cli." + name)
 os.setgroups([]); os.setgid({GID}); os.setuid({UID})
