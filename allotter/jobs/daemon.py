@@ -17,6 +17,27 @@ from allotter.jobs import LOCAL_NODE, machine
 from allotter.logs import logger
 from allotter.resources import format_amounts, parse_quantities
 
+SHARED_QUEUES = {
+    "partitions": [
+        {
+            "placementrules": [
+                {"name": "provided", "create": True},
+                {"name": "user", "create": True},
+                {"name": "fixed", "value": "default", "create": True},
+            ],
+            "queues": [
+                {
+                    "name": "root",
+                    "submitacl": "*",
+                    "properties": {"allotter.sort.ties": "turns"},
+                    "childtemplate": {"properties": {"priority.policy": "fence"}},
+                }
+            ],
+        }
+    ]
+}
+"""For a group that has given no configuration: a queue each, and no priority over others."""
+
 Service = Callable[[allotter.Engine], AbstractAsyncContextManager[object]]
 """Something that runs beside the socket, for as long as the daemon does."""
 
@@ -53,6 +74,8 @@ async def serve(
     async with AsyncExitStack() as stack:
         engine = await stack.enter_async_context(allotter.open(log, config=config, paused=True))
         await _offer(engine, node)
+        if group is not None and (await engine.config()).builtin:
+            await engine.reconfigure(SHARED_QUEUES)
         await engine.resume()
         for service in services:
             await stack.enter_async_context(service(engine))

@@ -6,5 +6,6 @@ partitions:
     queues:
       - name: root
         submitacl: "*"
+        properties: {allotter.sort.ties: turns}  # Also when each job needs the whole machine.
         childtemplate:
           properties: {priority.policy: fence}  # A priority orders only that user's own jobs.

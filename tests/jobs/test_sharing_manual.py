@@ -7,12 +7,15 @@ import re
 import shlex
 import sys
 import textwrap
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from support.machine_room import ALLOTTER, PATIENCE
 
 import allotter
+from allotter.jobs.daemon import SHARED_QUEUES
+from allotter.jobs.line import Line
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/sharing-a-machine.md").read_text()
@@ -69,13 +72,33 @@ def test_the_system_unit_starts_a_daemon_with_a_queue_for_each_user(room):
     assert job["queue"] == f"root.{job['user'].lower().replace('.', '_dot_')}"
 
 
-async def test_with_a_queue_each_the_user_who_holds_less_goes_next_at_any_priority(folder):
-    async with allotter.open(folder / "log.db", config=UNITS / "queues.yaml") as engine:
-        await engine.add_node("box", {"gpu": 2})
-        ada, bo = engine.acting_as("ada"), engine.acting_as("bo")
-        for calls, ids in ((ada, "abcd"), (bo, "e")):
+def test_a_shared_daemon_gives_each_user_a_queue_unless_it_has_a_configuration(room):
+    room.serve("--cpu", 1, "--group", os.getegid())
+    job = room.job(room.detach("true"))
+    assert job["queue"] == f"root.{job['user'].lower().replace('.', '_dot_')}"
+    assert room.job(room.detach("--queue", "root.named", "true"))["queue"] == "root.named"
+    with closing(Line(str(room.socket))) as line:
+        only = {"name": "default", "submitacl": "*"}
+        line.call("reconfigure", document={"partitions": [{"queues": [only]}]})
+    room.kill_daemon()
+    room.serve()
+    assert room.job(room.detach("true"))["queue"] == "root.default"
+
+
+@pytest.mark.parametrize("config", [SHARED_QUEUES, UNITS / "queues.yaml"], ids=["default", "file"])
+@pytest.mark.parametrize(("gpus", "order"), [(1, "aAbBcde"), (2, "abAcBde")])
+async def test_people_share_fairly_whatever_their_arrival_backlog_and_priority(
+    folder, config, gpus, order
+):
+    async with allotter.open(folder / "log.db", config=config) as engine:
+        await engine.add_node("box", {"gpu": gpus})
+        for user, ids, priority in (("ada", "abcde", 9), ("bo", "AB", 0)):
             for id in ids:
-                await calls.submit_app(id)
-                await calls.add_task(id, "job", {"gpu": 1}, priority=9 if calls is ada else 0)
-        await ada.finish_task("a", "job")
-        assert [task.app for task in await engine.tasks(status="running")] == ["b", "e"]
+                await engine.submit_app(id, user=user)
+                await engine.add_task(id, "job", {"gpu": 1}, priority=priority)
+        ended = ""
+        while running := await engine.tasks(status="running"):
+            oldest = min(running, key=lambda task: task.since)
+            await engine.finish_task(oldest.app, "job")
+            ended += oldest.app
+        assert ended == order
