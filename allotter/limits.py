@@ -1,6 +1,7 @@
 """The stated limits on input, and the field types that enforce them."""
 
-from typing import Annotated
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
@@ -20,3 +21,7 @@ Text = Annotated[str, Meta(max_length=LONGEST_TEXT)]
 Labels = Annotated[dict[Name, Text], Meta(max_length=MOST_ENTRIES)]
 Priority = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
 Count = Annotated[int, Meta(ge=1, le=MOST_TASKS_PER_COMMAND)]
+if TYPE_CHECKING:
+    Duration = str | timedelta
+else:
+    Duration = Name  # Checking a request turns a `timedelta` into text.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import timedelta
 from decimal import Decimal
 
 from allotter.errors import Refused
@@ -24,6 +25,7 @@ _UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": SECOND}
 _UNITS |= {"m": 60 * SECOND, "h": 3600 * SECOND}
 _DURATION_PART = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h)")
 _DURATION = re.compile(f"(?:{_DURATION_PART.pattern})+")
+_TIMEDELTA = re.compile(r"P(?=.)(?:([0-9]{1,9})D)?(?:T([0-9.]+)S)?")  # As msgspec encodes one.
 _LONGEST_TEXT = 64
 LONGEST_DURATION = 100 * 365 * 24 * 3600 * SECOND
 
@@ -74,9 +76,11 @@ def format_amounts(amounts: Mapping[str, int]) -> str:
     return ", ".join(parts) or "nothing"
 
 
-def parse_duration(written: str) -> int:
-    """Nanoseconds in a duration such as `500ms` or `1h30m`."""
-    text = written.strip()
+def parse_duration(written: str | timedelta) -> int:
+    """Nanoseconds in a duration such as `500ms` or `1h30m`, or in a `timedelta`."""
+    text = written.strip() if isinstance(written, str) else f"{written.total_seconds():f}s"
+    if delta := _TIMEDELTA.fullmatch(text):
+        text = f"{24 * int(delta[1] or 0)}h{delta[2] or 0}s"
     if len(text) > _LONGEST_TEXT or not _DURATION.fullmatch(text):
         raise Refused(
             f"{text[:_LONGEST_TEXT]!r} is not a duration; write one such as 500ms, 30s or 1h30m"

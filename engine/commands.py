@@ -11,6 +11,7 @@ from allotter.limits import (
     MOST_RESOURCE_TYPES,
     MOST_TASKS_PER_COMMAND,
     Count,
+    Duration,
     Labels,
     Name,
     Priority,
@@ -89,7 +90,7 @@ class TaskGroup(Value, frozen=True):
 class Gang(Value, frozen=True):
     task_groups: Annotated[tuple[TaskGroup, ...], Meta(min_length=1, max_length=MOST_ENTRIES)]
     style: Literal["hard", "soft", "Hard", "Soft", "HARD", "SOFT"] = "soft"
-    timeout: Name = "15m"
+    timeout: Duration = "15m"
     within: Name | None = None
     priority: Priority = 0
     may_preempt: bool = True
@@ -161,15 +162,15 @@ class Settle(Command, frozen=True, tag="settle"):
 
 
 class Advance(Command, frozen=True, tag="advance"):
-    duration: Name
+    duration: Duration
 
 
 class TimedJob(Value, frozen=True):
     """An application with `count` tasks of this size. More than one start together, as a gang."""
 
     id: Name
-    submit: Name  # A duration, from the start of the trace.
-    duration: Name
+    submit: Duration  # From the start of the trace.
+    duration: Duration
     resources: Resources
     queue: Text | None = None
     user: Name = "nobody"

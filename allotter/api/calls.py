@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from datetime import timedelta
 from itertools import islice
 from operator import itemgetter
 from typing import Any, Unpack
@@ -232,7 +233,7 @@ class Calls(Queries):
         """Schedule until nothing more can be done. On the real clock that happens by itself."""
         await self.call(commands.Settle())
 
-    async def advance(self, duration: str) -> None:
+    async def advance(self, duration: str | timedelta) -> None:
         """Settle, then move a virtual clock by `500ms` or `15m`, settling at each deadline."""
         await self.call(commands.Advance(duration))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar, cast
 
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
     from allotter.api.calls import Calls
 
 Held = TypeVar("Held")
-Seconds = float | str
-"""A number of seconds, or a duration such as `"5m"`."""
+Seconds = float | timedelta | str
+"""A number of seconds, a `timedelta`, or a duration such as `"5m"`."""
 
 
 class Terms(TypedDict, total=False):
@@ -73,8 +74,8 @@ class Tenancy(Generic[Held]):
         terms: Mapping[str, Any],
     ) -> None:
         self._calls, self._shape, self._used = calls, shape, False
-        self._timeout = None if timeout is None else _seconds("timeout", timeout)
-        self._grace = _seconds("grace", grace)
+        self._timeout = None if timeout is None else in_seconds("timeout", timeout)
+        self._grace = in_seconds("grace", grace)
         fields: Any = members
         # With `holder` given here, the terms cannot name one that would never release it.
         self._request = AcquireLease(
@@ -160,8 +161,8 @@ class _Eviction:
             raise Preempted(f"the lease's grace period is over: {reason}") from None
 
 
-def _seconds(name: str, given: Seconds) -> float:
-    if isinstance(given, str):
+def in_seconds(name: str, given: Seconds) -> float:
+    if isinstance(given, str | timedelta):
         try:
             return parse_duration(given) / SECOND
         except Refused as refusal:

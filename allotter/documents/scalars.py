@@ -6,6 +6,7 @@ YAML library.
 
 import re
 from collections.abc import Mapping
+from datetime import timedelta
 
 from allotter.documents.base import Quoted
 from allotter.wording import shown
@@ -51,6 +52,8 @@ def read_text(value: object) -> str:
         return "true" if value else "false"
     if isinstance(value, float) or (isinstance(value, int) and value.bit_length() <= _MOST_BITS):
         return str(value)
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}s"
     raise ValueError(expected("text", value))
 
 

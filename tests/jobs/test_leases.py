@@ -3,6 +3,7 @@
 import asyncio
 import random
 from contextlib import AsyncExitStack
+from datetime import timedelta
 
 import anyio
 import pytest
@@ -105,10 +106,11 @@ async def test_maxapplications_counts_leases(calls):
             pass
 
 
-async def test_a_timeout_says_what_it_waited_for_and_leaves_the_line(calls):
+@pytest.mark.parametrize("timeout", [0.01, "10ms", timedelta(milliseconds=10)])
+async def test_a_timeout_says_what_it_waited_for_and_leaves_the_line(calls, timeout):
     async with calls.lease({"gpu": 2}):
         with pytest.raises(TimeoutError, match=r"no lease within 0.01 s: .*gpu"):
-            async with calls.lease(GPU, timeout="10ms"):
+            async with calls.lease(GPU, timeout=timeout):
                 pass
         assert len(await live(calls)) == 1
 
@@ -140,7 +142,14 @@ async def test_what_could_never_fit_fails_at_once(calls, members, queue, reason)
 
 
 @pytest.mark.parametrize(
-    "terms", [{"timeout": -1}, {"timeout": "soon"}, {"grace": float("nan")}, {"priority": "high"}]
+    "terms",
+    [
+        {"timeout": -1},
+        {"grace": timedelta(-1)},
+        {"timeout": "soon"},
+        {"grace": float("nan")},
+        {"priority": "high"},
+    ],
 )
 async def test_bad_terms_are_refused_by_name(calls, terms):
     with pytest.raises(allotter.Refused, match=next(iter(terms))):

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from allotter.api.calls import Calls
+from allotter.api.leases import Seconds, in_seconds
 from allotter.api.remote import wire
 from allotter.api.remote.link import Link
 from allotter.api.subscriptions import Handler, Subscriptions, require_sequence
@@ -91,14 +92,15 @@ class _Bookmarks:
 
 
 def connect(
-    socket: str | os.PathLike[str] | None = None, *, patience: float | None = 30.0
+    socket: str | os.PathLike[str] | None = None, *, patience: Seconds | None = 30
 ) -> AbstractAsyncContextManager[Client]:
     """Reach the daemon at `socket`, at `ALLOTTER_SOCKET`, or in its default place.
 
-    If the daemon goes away, calls wait `patience` seconds (None: for ever) for it to come back,
+    If the daemon goes away, calls wait for `patience` (None: for ever) until it is back,
     and then raise `Stopped`. Leases that are held stay held.
     """
-    return _connect(socket_path(socket), math.inf if patience is None else patience)
+    seconds = math.inf if patience is None else in_seconds("patience", patience)
+    return _connect(socket_path(socket), seconds)
 
 
 @asynccontextmanager
