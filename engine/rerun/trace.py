@@ -34,7 +34,7 @@ def trace_script(jobs: tuple[commands.TimedJob, ...], now: int) -> Sliced[Script
         run = Run(_submission(timed), timed.id)
         group = _GROUP if run.submit.gang else None
         fields = (timed.resources, timed.priority, group, None, True, True, False, None, None, None)
-        tags = {RUN_TIME_TAG: timed.duration}
+        tags = {RUN_TIME_TAG: str(timed.duration)}
         own = [Job(run, f"t{n}", fields, tags, run_time, True) for n in range(timed.count)]
         tasks += own
         arrivals.append((at, [run, *own]))
