@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from datetime import timedelta
-from types import TracebackType
 from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar, cast
 
 import anyio
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
 Held = TypeVar("Held")
 Seconds = float | timedelta | str
 """A number of seconds, a `timedelta`, or a duration such as `"5m"`."""
+_MOST_SECONDS = LONGEST_DURATION // SECOND
 
 
 class Terms(TypedDict, total=False):
@@ -99,15 +99,12 @@ class Tenancy(Generic[Held]):
             self._eviction = _Eviction(leases, self._grace)
         return self._shape(leases)
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __aexit__(self, *exception: Any) -> Coroutine[Any, Any, None]:
+        return self._release() if self._eviction is None else self._leave(self._eviction, exception)
+
+    async def _leave(self, eviction: _Eviction, exception: tuple[Any, ...]) -> None:
         try:
-            if self._eviction is not None:
-                self._eviction.close(kind, error, traceback)
+            eviction.close(*exception)
         finally:
             await self._release()
 
@@ -162,11 +159,11 @@ class _Eviction:
 
 
 def in_seconds(name: str, given: Seconds) -> float:
-    if isinstance(given, str | timedelta):
-        try:
-            return parse_duration(given) / SECOND
-        except Refused as refusal:
-            raise Refused(f"{name}: {refusal}") from None
-    if not (isinstance(given, int | float) and given >= 0):
+    if isinstance(given, (int, float)) and given >= 0:
+        return given if given < _MOST_SECONDS else _MOST_SECONDS
+    if not isinstance(given, str | timedelta):
         raise Refused(f"{name}: expected seconds, zero or more, or a duration")
-    return min(given, LONGEST_DURATION / SECOND)
+    try:
+        return parse_duration(given) / SECOND
+    except Refused as refusal:
+        raise Refused(f"{name}: {refusal}") from None
