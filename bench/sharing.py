@@ -1,16 +1,16 @@
 """Leases in process and over the socket, jobs beside task-spooler, and an idle daemon."""
 
 import asyncio
+import ctypes
 import os
 import shutil
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from time import perf_counter, sleep
+from time import clock_gettime, perf_counter, sleep
 
 import allotter
 from bench.lab import Lab, require, timed
@@ -33,8 +33,9 @@ async def measure(lab: Lab) -> AsyncIterator[Row]:
         yield Row(f"1,000 lease holders, {name}", rate, "cycles/s", at_least=target)
 
     with _daemon(lab, _SLOTS) as (daemon, env):
-        idle = 1000 * _idle_seconds(daemon.pid, 10 * lab.size)
-        yield Row("an idle daemon, CPU time in 10 s", idle, "ms")
+        span = lab.scaled(10)
+        idle = 1000 * _idle_seconds(daemon.pid, span)
+        yield Row(f"an idle daemon, CPU time in {span} s", idle, "ms", at_most=1)
         times = [_seconds(env, *_ALLOTTER, "run", "--", "true") for _ in range(lab.scaled(30))]
         yield Row("allotter run -- true, median", 1000 * median(times), "ms", at_most=200)
         jobs = lab.scaled(1_000)
@@ -107,11 +108,10 @@ def _spooled(env: Environment, jobs: int) -> float:
 
 
 def _idle_seconds(pid: int, duration: float) -> float:
-    def used() -> float:
-        user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-    sleep(duration / 10)
-    before = used()
+    """By the CPU clock of the whole process: the 10 ms ticks in /proc would hide a wake-up."""
+    clock = ctypes.c_int()
+    require("CPU clocks", ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0, 1)
+    sleep(1)  # Its start is over.
+    before = clock_gettime(clock.value)
     sleep(duration)
-    return used() - before
+    return clock_gettime(clock.value) - before
