@@ -58,13 +58,16 @@ async def measure(lab: Lab) -> AsyncIterator[Row]:
 
 
 @asynccontextmanager
-async def daemon(lab: Lab) -> AsyncIterator[tuple[allotter.Calls, int, Path]]:
+async def daemon(
+    lab: Lab, log: Path | None = None
+) -> AsyncIterator[tuple[allotter.Calls, int, Path]]:
     """`allotter serve --http` in a process of its own, with a client, its port and its socket."""
     with TemporaryDirectory() as folder:  # A socket's path must be short.
         tokens, socket = Path(folder, "tokens.yaml"), Path(folder, "socket")
         tokens.touch(0o600)
         tokens.write_text(f"- {{user: bench, token: {TOKEN}, admin: true}}")
-        options = (f"--log={lab.new_log()}", f"--socket={socket}", f"--http-tokens={tokens}")
+        log = log or lab.new_log()
+        options = (f"--log={log}", f"--socket={socket}", f"--http-tokens={tokens}")
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-m", "allotter", "serve", "--no-node", "--http=0", *options),
             stderr=asyncio.subprocess.PIPE,
