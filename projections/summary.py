@@ -1,6 +1,8 @@
 """What one application has used: YuniKorn's application summary."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Generator
+from copy import deepcopy
 
 from msgspec import Struct
 
@@ -8,7 +10,7 @@ from allotter import events
 from allotter.errors import Unknown
 from allotter.events.values import AppState, Ask
 from allotter.projections.work import LIVE_APP_STATES
-from allotter.resources import SECOND
+from allotter.resources import SECOND, Amounts
 
 ResourceSeconds = dict[str, dict[str, float]]
 """By instance type, then by resource: base units times whole seconds."""
@@ -27,21 +29,23 @@ class AppSummary(Struct, frozen=True):
     placeholders: ResourceSeconds  # By the other placeholders.
 
 
-class _Stay(Struct):
+class _Stay(Struct, gc=False):
     """One allocation. What it used is booked at its end, when it is known whether it was lost."""
 
     instance_type: str
     since: int
-    billed_seconds: int
-    bill: Counter[str]
+    billed_seconds: int = 0
+    bill: Amounts = {}  # For the sizes that it had before its present one.
 
-    def billed_until(self, at: int, ask: Ask) -> "_Stay":
-        seconds = (at - self.since) // SECOND
-        more = {kind: n * (seconds - self.billed_seconds) for kind, n in ask.resources.items()}
-        return _Stay(self.instance_type, self.since, seconds, self.bill + Counter(more))
+    def bill_until(self, at: int, ask: Ask) -> Amounts:
+        seconds, bill = (at - self.since) // SECOND - self.billed_seconds, self.bill.copy()
+        for kind, amount in ask.resources.items() if seconds else ():
+            if amount:
+                bill[kind] = bill.get(kind, 0) + amount * seconds
+        return bill
 
 
-_Books = dict[tuple[str, str], Counter[str]]  # By heading and instance type.
+_Books = defaultdict[tuple[str, str], Counter[str]]  # By heading and instance type.
 
 
 class SummaryProjection:
@@ -59,7 +63,7 @@ class SummaryProjection:
         self._asks: dict[str, Ask] = {}
         self._stays: dict[str, _Stay] = {}
         self._evicted: set[str] = set()
-        self._books: _Books = {}
+        self._books: _Books = defaultdict(Counter)
 
     def apply(self, record: events.Record) -> None:
         event = record.event
@@ -88,9 +92,11 @@ class SummaryProjection:
         elif task not in self._asks:
             return
         elif isinstance(event, events.Allocated):
-            self._stays[task] = _Stay(event.instance_type or "UNKNOWN", event.at, 0, Counter())
+            self._stays[task] = _Stay(event.instance_type or "UNKNOWN", event.at)
         elif isinstance(event, events.TaskResized):
-            self._stays[task] = self._stays[task].billed_until(event.at, self._asks[task])
+            stay = self._stays[task]
+            stay.bill = stay.bill_until(event.at, self._asks[task])
+            stay.billed_seconds = (event.at - stay.since) // SECOND
             self._asks[task] = event.ask
         elif isinstance(event, events.StopRequested):
             # A gathering gang asks again for a placeholder that it loses, so that one never ends.
@@ -98,27 +104,31 @@ class SummaryProjection:
                 self._evicted.add(task)
         elif isinstance(event, events.TaskEnded | events.AllocationReturned):
             ends_preempted = getattr(event, "status", None) == "preempted"
-            if task in self._stays:
-                self._book(self._books, task, event.at, ends_preempted or task in self._evicted)
-                del self._stays[task]
+            if ended := self._stays.pop(task, None):
+                is_lost = ends_preempted or task in self._evicted
+                _book(self._books, ended, self._asks[task], event.at, is_lost)
             self._evicted.discard(task)
             if isinstance(event, events.TaskEnded):
                 del self._asks[task]
 
-    def _book(self, books: _Books, task: str, at: int, preempted: bool) -> None:
-        ask = self._asks[task]
-        stay = self._stays[task].billed_until(at, ask)
-        heading = "preempted" if preempted else "placeholders" if ask.placeholder else "used"
-        if stay.bill:
-            books.setdefault((heading, stay.instance_type), Counter()).update(stay.bill)
+    def wind_up(self, now: int | None) -> Generator[None, None, None]:
+        """Book the live tasks up to `now`, or not at all, and let go of them, in short steps."""
+        while self._stays:
+            task, stay = self._stays.popitem()
+            if now is not None:
+                _book(self._books, stay, self._asks[task], max(now, self._now))
+            yield
+        while self._asks:
+            self._asks.popitem()
+            yield
 
     def result(self, now: int = 0, *, ended_only: bool = False) -> AppSummary:
         """Up to the last record, or to `now` if that is later and no record is missing."""
         if self._submitted is None:
             raise Unknown(f"unknown application {self._app!r}")
-        books = {key: bill.copy() for key, bill in self._books.items()}
-        for task in () if ended_only else self._stays:
-            self._book(books, task, max(now, self._now), preempted=False)
+        books = deepcopy(self._books)
+        for task, stay in () if ended_only else self._stays.items():
+            _book(books, stay, self._asks[task], max(now, self._now))
         totals: dict[str, ResourceSeconds] = {"used": {}, "preempted": {}, "placeholders": {}}
         for (heading, instance_type), bill in sorted(books.items()):
             totals[heading][instance_type] = {kind: float(bill[kind]) for kind in sorted(bill)}
@@ -132,3 +142,9 @@ class SummaryProjection:
             self._finished_at,
             **totals,
         )
+
+
+def _book(books: _Books, stay: _Stay, ask: Ask, at: int, is_lost: bool = False) -> None:
+    heading = "preempted" if is_lost else "placeholders" if ask.placeholder else "used"
+    for kind, amount in stay.bill_until(at, ask).items():
+        books[heading, stay.instance_type][kind] += amount

@@ -1,7 +1,7 @@
 """Who used how much, how long they waited, and what they lost to preemption."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
+from operator import add
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -14,6 +14,7 @@ Grouping = Literal["queue", "user", "app"]
 _HOUR = 3600 * SECOND
 _FINEST_STEP = SECOND // 1000
 _ONE_TASK = {"tasks": 1}
+_FEW_TASKS = 256
 
 
 class UsageRow(Struct, frozen=True):
@@ -40,6 +41,50 @@ class Usage(Struct, frozen=True):
     capacity_series: dict[str, list[float]]
 
 
+class _Figures(Struct):
+    """Of one row, in a form that can be added up."""
+
+    area: Amounts
+    waits: Waits
+    waiting: int
+    preempted: int
+    allocated_series: dict[str, list[float]]
+    waiting_series: list[float]
+
+    def is_idle(self) -> bool:
+        counts = (self.waits.buckets, self.waiting, self.preempted)
+        return not (any(counts) or any(self.area.values()) or any(self.waiting_series))
+
+    def add(self, other: "_Figures", zeros: list[float]) -> None:
+        for kind, amount in other.area.items():
+            self.area[kind] = self.area.get(kind, 0) + amount
+        for count, wait in other.waits.buckets.values():
+            self.waits.add(wait, count)
+        self.waiting += other.waiting
+        self.preempted += other.preempted
+        for kind, series in other.allocated_series.items():
+            so_far = self.allocated_series.get(kind, zeros)
+            self.allocated_series[kind] = list(map(add, so_far, series))
+        self.waiting_series = list(map(add, self.waiting_series, other.waiting_series))
+
+    def row(self, name: str, capacity: Amounts) -> UsageRow:
+        used = [(kind, amount) for kind, amount in sorted(self.area.items()) if amount]
+        median, high, longest = self.waits.percentiles(50, 95, 100)
+        return UsageRow(
+            name,
+            {kind: amount / _HOUR for kind, amount in used},
+            {kind: amount / capacity[kind] for kind, amount in used if capacity.get(kind)},
+            self.waits.count(),
+            self.waiting,
+            self.preempted,
+            median,
+            high,
+            longest,
+            dict(sorted(self.allocated_series.items())),
+            self.waiting_series,
+        )
+
+
 class _Account:
     __slots__ = ("held", "preempted", "queued", "waiting", "waits")
 
@@ -52,6 +97,15 @@ class _Account:
         self.waiting += step
         if self.queued is not None:
             self.queued.change(at, _ONE_TASK, step)
+
+    def figures(self, now: int, zeros: list[float]) -> _Figures:
+        self.held.advance(now)
+        figures = _Figures(self.held.area, self.waits, self.waiting, self.preempted, {}, [])
+        if self.queued is not None:
+            self.queued.advance(now)
+            figures.allocated_series = self.held.means()
+            figures.waiting_series = self.queued.means().get("tasks") or zeros.copy()
+        return figures
 
 
 class _Task(Struct, gc=False):
@@ -175,76 +229,44 @@ class UsageProjection:
 
     def result(self, now: int = 0) -> Usage:
         """Up to the last record, or to `now` if that is later and no record is missing."""
-        return self.report(list(filter(None, self.rows(now))))
+        steps = self._report(now)
+        try:
+            while True:
+                next(steps)
+        except StopIteration as finished:
+            usage: Usage = finished.value
+            return usage
 
-    def rows(self, now: int = 0) -> Iterator[UsageRow | None]:
-        """None stands for a group that did nothing in the period."""
+    def wind_up(self, now: int) -> Generator[None, None, Usage]:
+        """The last `result`, in short steps. Even letting go of many tasks takes a while."""
+        usage = yield from self._report(now)
+        while self._apps:
+            _, (_, tasks) = self._apps.popitem()
+            while len(tasks) > _FEW_TASKS:
+                tasks.popitem()
+                yield
+            yield
+        while self._accounts:
+            self._accounts.popitem()
+            yield
+        return usage
+
+    def _report(self, now: int) -> Generator[None, None, Usage]:
         if self._has_begun:
             self._now = max(self._now, now if self._until is None else min(now, self._until))
         self._capacity.advance(self._now)
-        self._waits, self._area = Waits(), Counter[str]()
+        times = self._capacity.edges() if self._points else []
+        rows, zeros = [], [0.0] * (len(times) - 1)
+        total = _Figures({}, Waits(), 0, 0, {}, zeros)
         for name in sorted(self._accounts):
-            account = self._accounts[name]
-            account.held.advance(self._now)
-            allocated, waiting = {}, []
-            if account.queued is not None:
-                account.queued.advance(self._now)
-                allocated = account.held.means()
-                waiting = account.queued.means().get("tasks") or [0.0] * self._steps()
-            self._area.update(account.held.area)
-            for count, wait in account.waits.buckets.values():
-                self._waits.add(wait, count)
-            counts = (account.waiting, account.preempted)
-            row = self._row(name, account.held.area, account.waits, *counts, allocated, waiting)
-            is_idle = not (row.resource_hours or row.started or any(counts) or any(waiting))
-            yield None if is_idle else row
-
-    def report(self, rows: list[UsageRow]) -> Usage:
-        """Completes what `rows` gave."""
-        kinds = sorted({kind for row in rows for kind in row.allocated_series})
-        total = self._row(
-            "total",
-            self._area,
-            self._waits,
-            sum(row.waiting for row in rows),
-            sum(row.preempted for row in rows),
-            {k: self._added([row.allocated_series.get(k) for row in rows]) for k in kinds},
-            self._added([row.waiting_series for row in rows]) if self._points else [],
-        )
-        series = (self._capacity.edges(), self._capacity.means()) if self._points else ([], {})
-        return Usage(self._by, self._since, self._now, rows, total, *series)
-
-    def _steps(self) -> int:
-        return len(self._capacity.edges()) - 1
-
-    def _added(self, series: list[list[float] | None]) -> list[float]:
-        return list(map(sum, zip([0.0] * self._steps(), *filter(None, series), strict=True)))
-
-    def _row(
-        self,
-        name: str,
-        area: Amounts,
-        waits: Waits,
-        waiting: int,
-        preempted: int,
-        allocated_series: dict[str, list[float]],
-        waiting_series: list[float],
-    ) -> UsageRow:
-        used, capacity = {k: area[k] for k in sorted(area) if area[k]}, self._capacity.area
-        median, high, longest = waits.percentiles(50, 95, 100)
-        return UsageRow(
-            name,
-            {kind: amount / _HOUR for kind, amount in used.items()},
-            {kind: amount / capacity[kind] for kind, amount in used.items() if capacity.get(kind)},
-            waits.count(),
-            waiting,
-            preempted,
-            median,
-            high,
-            longest,
-            allocated_series,
-            waiting_series,
-        )
+            figures = self._accounts[name].figures(self._now, zeros)
+            if not figures.is_idle():
+                total.add(figures, zeros)
+                rows.append(figures.row(name, self._capacity.area))
+            yield
+        whole = total.row("total", self._capacity.area)
+        capacity = self._capacity.means() if self._points else {}
+        return Usage(self._by, self._since, self._now, rows, whole, times, capacity)
 
 
 _COUNTERS: dict[type[events.Event], Callable[[UsageProjection, Any], None]] = {

@@ -1,14 +1,12 @@
 """Answers from the log: stories, usage and summaries."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
-from time import perf_counter, time_ns
-from typing import TypeVar
-
-import anyio.lowlevel
+from collections.abc import AsyncIterator, Sequence
+from time import time_ns
 
 from allotter.documents import printable
 from allotter.engine import queries
 from allotter.engine.handlers.registry import handles
+from allotter.engine.pacing import Pace, paced
 from allotter.engine.recovery import state_at
 from allotter.errors import Refused, Unknown
 from allotter.events import Event
@@ -18,31 +16,7 @@ from allotter.projections.story import Story, StoryEntry, story_entry
 from allotter.projections.summary import AppSummary, SummaryProjection
 from allotter.projections.usage import Usage, UsageProjection
 
-_SLICE_SECONDS = 0.008
-
-Item = TypeVar("Item")
-
-
-class Pace:
-    """Shares the event loop: `if pace.is_due(): await pace.pause()`."""
-
-    def __init__(self) -> None:
-        self._slice_end = perf_counter() + _SLICE_SECONDS
-
-    def is_due(self) -> bool:
-        return perf_counter() > self._slice_end
-
-    async def pause(self) -> None:
-        await anyio.lowlevel.checkpoint()
-        self._slice_end = perf_counter() + _SLICE_SECONDS
-
-
-async def paced(items: Iterable[Item]) -> AsyncIterator[Item]:
-    pace = Pace()
-    for item in items:
-        yield item
-        if pace.is_due():
-            await pace.pause()
+_RUN_EVENTS = 256
 
 
 async def runs_of_events(log: LogReader, after: int = 0) -> AsyncIterator[Sequence[Event]]:
@@ -50,8 +24,8 @@ async def runs_of_events(log: LogReader, after: int = 0) -> AsyncIterator[Sequen
     pace = Pace()
     async for batch in log.batches(after, await log.end()):
         events = batch.events()
-        for start in range(max(after + 1 - batch.first, 0), len(events), 512):
-            yield events[start : start + 512]
+        for start in range(max(after + 1 - batch.first, 0), len(events), _RUN_EVENTS):
+            yield events[start : start + _RUN_EVENTS]
             if pace.is_due():
                 await pace.pause()
 
@@ -98,7 +72,8 @@ async def summary(log: LogReader, query: queries.GetSummary) -> AppSummary:
         projection.apply(record)
         if pace.is_due():
             await pace.pause()
-    return projection.result(max(now, await last_time(log)), ended_only=query.ended_only)
+    await paced(projection.wind_up(None if query.ended_only else max(now, await last_time(log))))
+    return projection.result()
 
 
 @handles(queries.GetUsage)
@@ -112,18 +87,13 @@ async def usage(log: LogReader, query: queries.GetUsage) -> Usage:
     if since:
         state = await state_at(log, at=since - 1)
         after = state.sequence
-        async for event in paced(recap(state)):
-            projection.take_all((event,))
+        await paced(projection.take_all((event,)) for event in recap(state))
         del state
     async for events in runs_of_events(log, after):
         projection.take_all(events)
         if events[-1].at > until:
             break
-    return await usage_result(projection, until)
-
-
-async def usage_result(projection: UsageProjection, now: int) -> Usage:
-    return projection.report([row async for row in paced(projection.rows(now)) if row])
+    return await paced(projection.wind_up(until))
 
 
 async def _end_of_period(log: LogReader, until: int | None) -> int:

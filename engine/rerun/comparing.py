@@ -9,10 +9,11 @@ from msgspec import structs
 from allotter.config import Config, load_config
 from allotter.engine import commands, queries
 from allotter.engine.core import Core
-from allotter.engine.handlers.past import runs_of_events, usage_result
+from allotter.engine.handlers.past import runs_of_events
 from allotter.engine.handlers.queues import Configure
 from allotter.engine.journal import Sliced
 from allotter.engine.offstage import drive
+from allotter.engine.pacing import paced
 from allotter.engine.rerun.player import Player
 from allotter.engine.rerun.recording import Recording
 from allotter.engine.rerun.script import RUN_TIME_TAG, Job, Required, Script
@@ -21,6 +22,8 @@ from allotter.events.reader import LogReader
 from allotter.projections.comparison import Comparison, Starts
 from allotter.projections.state import State
 from allotter.projections.usage import UsageProjection
+
+_TALLIED_AT_ONCE = 1_024
 
 
 async def compare(log: LogReader, query: queries.WhatIf) -> Comparison:
@@ -34,18 +37,19 @@ async def compare(log: LogReader, query: queries.WhatIf) -> Comparison:
         recording.take(events)
         before.take_all(events)
         last = events[-1].at
-    script = recording.script(await log.clock_kind() == "virtual")
-    del recording
+    script = await paced(recording.wind_up(await log.clock_kind() == "virtual"))
+    recorded = await paced(before.wind_up(last))
 
     core = Core(State(), virtual=True, instant_stops=True)
     core.is_rehearsal = True
     player = Player(core, script, after.take_all)
-    await drive(core, log, change(script, config, query.add_nodes, set(query.remove_nodes)))
+    await paced(change(script, config, query.add_nodes, set(query.remove_nodes)))
     await drive(core, log, player.play())
-    starts, unknown, used = await drive(core, log, _tally(script.jobs))
+    starts, unknown, used = await paced(_tally(script.jobs))
+    await paced(player.wind_up())
     return Comparison(
-        await usage_result(before, last),
-        await usage_result(after, last),
+        recorded,
+        await paced(after.wind_up(last)),
         starts,
         unknown,
         len(player.rejections),
@@ -120,8 +124,8 @@ def _with_markings(
 def _tally(jobs: list[Job]) -> Sliced[tuple[Starts, int, set[str | None]]]:
     """With the number of assumed run times, and the nodes that the re-run used."""
     counts, unknown, used = Counter[str](), 0, set[str | None]()
-    for first in range(0, len(jobs), 1024):
-        some = jobs[first : first + 1024]
+    for first in range(0, len(jobs), _TALLIED_AT_ONCE):
+        some = jobs[first : first + _TALLIED_AT_ONCE]
         counts.update(map(_outcome, some))
         used.update(job.first_node for job in some)
         guessed = (job for job in some if not job.is_owed and job.first_start is not None)

@@ -46,6 +46,19 @@ class Player:
             yield pause
             self._seen = len(emitted)  # The log may have taken them meanwhile.
 
+    def wind_up(self) -> Generator[None, None, None]:
+        """Let go of the script in short steps, since freeing it at once would take long."""
+        while self._live:
+            self._live.popitem()
+            yield
+        for items in chain((m.steps for m in self._script.moments), [self._script.jobs]):
+            while items:
+                del items[-QUICK_STEPS:]
+                yield
+        while self._script.moments:
+            del self._script.moments[-QUICK_STEPS:]
+            yield
+
     def _play(self) -> Work:
         core, moments, was_paused = self._core, self._script.moments, False
         for moment in moments:

@@ -3,22 +3,21 @@
 An event that a command or a timer brings with it is left out, since the play makes it again.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from allotter import events
-from allotter.engine import commands, timers
-from allotter.engine.handlers.queues import IS_EMPTY, Configure
-from allotter.engine.handlers.tasks import ALREADY_RUNS
+from allotter.engine import commands
+from allotter.engine.handlers.queues import Configure
 from allotter.engine.holding import JOB_TAG, LEASES_TAG
-from allotter.engine.rerun import requests, script
+from allotter.engine.rerun import causes, requests, script
 from allotter.engine.rerun.script import RUN_TIME_TAG, Job, Moment, Run, Script
 from allotter.errors import Refused
 from allotter.events.values import Ask
-from allotter.projections.apply_tasks import ADOPTED
+from allotter.projections.apply_apps import COMPLETING_DELAY
 from allotter.projections.work import LIVE_APP_STATES
 from allotter.resources import parse_duration
 
@@ -48,12 +47,19 @@ class Recording:
             if (read := _READERS.get(type(event))) is not None:
                 read(self, event)
 
-    def script(self, is_virtual: bool) -> Script:
+    def wind_up(self, is_virtual: bool) -> Generator[None, None, Script]:
+        """The script, once every event has been taken."""
         self._steps += self._cut_short
-        for job in self._live.values():
+        while self._runs:
+            self._runs.popitem()
+            yield
+        while self._live:
+            _, job = self._live.popitem()
+            yield
             if (stated := _stated_run_time(job)) is not None:
                 so_far = self._now - job.recorded_starts[-1] if job in self._running else 0
                 job.run_time = max(stated, so_far)
+            self._running.discard(job)
         modes = (m.instant_stops for m in self._moments if m.instant_stops is not None)
         if self._moments:
             self._moments[0].instant_stops = next(modes, True)
@@ -76,7 +82,7 @@ class Recording:
             self._steps.append(_PASS)
 
     def _clock_advanced(self, event: events.ClockAdvanced) -> None:
-        if event.cause == "settle":
+        if causes.is_idle_pass(event):
             self._decided()
 
     def _configured(self, event: events.Configured) -> None:
@@ -84,11 +90,11 @@ class Recording:
         self._steps.append(Configure(event.config, event.cause))
 
     def _queue_moved(self, event: events.QueueMoved | events.PartitionMoved) -> None:
-        if event.cause == IS_EMPTY:
+        if causes.is_sweep(event):
             self._steps.append(_TIMERS if type(event) is events.QueueMoved else _PASS)
 
     def _quota_set(self, event: events.QueueQuotaSet) -> None:
-        if event.cause == "set_quota":
+        if causes.is_commanded(event):
             quota = (requests.quantities(event.max), requests.quantities(event.guaranteed))
             self._steps.append(
                 commands.SetQuota(event.queue, *quota, event.max_apps, event.partition)
@@ -109,10 +115,14 @@ class Recording:
     def _app_moved(self, event: events.AppMoved) -> None:
         if event.state == "Removed":
             self._steps.append(script.Remove(self._runs.pop(event.app)))
-        elif event.state not in LIVE_APP_STATES and event.cause != timers.NO_TASK_CAME:
+        elif event.state == "Completing":
+            self._runs[event.app].expires_at = event.at + COMPLETING_DELAY
+        elif event.state not in LIVE_APP_STATES:
             run = self._runs[event.app]
             tags = run.submit.tags or ()
-            if LEASES_TAG in tags or JOB_TAG in tags:  # These end at once, when they are done.
+            has_expired = event.state == "Completed" and event.at >= run.expires_at
+            # These are ended at once when they are done, and the cause is their owner's.
+            if (LEASES_TAG in tags or JOB_TAG in tags) and not has_expired:
                 self._steps.append(script.Remove(run))
 
     def _task_fields(self, ask: Ask) -> tuple[Any, ...]:
@@ -131,7 +141,7 @@ class Recording:
 
     def _allocated(self, event: events.Allocated) -> None:
         job, steps = self._live.get((event.app, event.task)), self._steps
-        if job is None or event.cause != ADOPTED:
+        if job is None or not causes.is_adoption(event):
             self._decided()
         elif steps and steps[-1] is job:
             steps[-1] = script.Report(job, job.fields, event.node, is_new=True)
@@ -152,8 +162,8 @@ class Recording:
             self._steps.append(script.Requeue(job))
             self._running.discard(job)
             self._stopping.pop(job, None)
-        elif not event.cause.startswith((f"node {event.node} ", ALREADY_RUNS)):
-            self._decided()  # Those two come with a command about the node, and with an adoption.
+        elif causes.is_decided(event):
+            self._decided()
 
     def _stop_requested(self, event: events.StopRequested) -> None:
         if event.status == "preempted":

@@ -4,6 +4,7 @@ from typing import Any
 
 from allotter import events
 from allotter.engine import commands
+from allotter.engine.rerun import causes
 from allotter.events.constraints import UNCONSTRAINED
 from allotter.events.values import Ask, GangPlan
 from allotter.resources import Amounts
@@ -66,6 +67,6 @@ def node_command(event: events.NodeEvent) -> commands.Command | None:
         case events.ForeignSet(node=id, ask=ask):
             size = quantities(ask.resources)
             return commands.SetForeign(event.foreign, id, size, ask.labels, ask.constraints)
-        case events.ForeignRemoved(cause="remove_foreign"):
+        case events.ForeignRemoved() if causes.is_commanded(event):
             return commands.RemoveForeign(event.foreign)
     return None

@@ -16,6 +16,7 @@ class Run(Struct, eq=False):
     submit: SubmitApp
     name: str  # Its id in the play, which differs while an earlier run under that id goes on.
     is_rejected: bool = False  # In the recording, until it is played.
+    expires_at: int = 0  # In the recording, once it is Completing.
     owed: int = 0
     awaits_removal: bool = False
 

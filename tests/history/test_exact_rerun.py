@@ -1,6 +1,7 @@
 """With nothing changed that matters, a re-run makes every decision of the log again."""
 
 import itertools
+import os
 import random
 
 import pytest
@@ -11,10 +12,13 @@ from support.rig import Rig
 import allotter
 from allotter import events
 from allotter.config import load_config
+from allotter.engine import holding
 from allotter.engine.core import Core
+from allotter.engine.rerun import causes
 from allotter.engine.rerun.comparing import change
 from allotter.engine.rerun.player import Player
 from allotter.engine.rerun.recording import Recording
+from allotter.processes import Process
 from allotter.projections.invariants import violations
 from allotter.projections.state import State
 from allotter.resources import SECOND, parse_duration
@@ -35,10 +39,19 @@ def decisions(some):
     return [structs.replace(e, cause="") for e in some if isinstance(e, DECISIONS)]
 
 
-def rerun(recorded, is_virtual=True):
-    recording, again = Recording(), []
+def script_of(recorded, is_virtual=True):
+    recording = Recording()
     recording.take(recorded)
-    script = recording.script(is_virtual)
+    steps = recording.wind_up(is_virtual)
+    try:
+        while True:
+            next(steps)
+    except StopIteration as finished:
+        return finished.value
+
+
+def rerun(recorded, is_virtual=True):
+    script, again = script_of(recorded, is_virtual), []
     script.ends_with_pass = False
     for _ in Player(Core(State(), virtual=True, instant_stops=True), script, again.extend).play():
         pass
@@ -69,6 +82,61 @@ def test_on_a_virtual_clock():
         assert decisions(rerun(rig.events)) == decisions(rig.events), seed
         seen |= set(map(type, rig.events))
     assert seen >= {*DECISIONS, events.StopDeclined, events.TaskResized, events.QueueQuotaEnforced}
+
+
+def test_the_engine_writes_the_causes_that_a_rerun_reads():
+    """Old logs hold these words, so a new wording must be read as well as the old one."""
+    rig, size = Rig(), {"gpu": 1}
+    group = {"name": "all", "min_member": 4, "min_resource": size}
+
+    def read(test, kind, *steps):
+        before = len(rig.events)
+        rig.run(*steps)
+        return {test(event) for event in rig.events[before:] if isinstance(event, kind)}
+
+    rig.run(*({"add_node": {"id": id, "capacity": size}} for id in ("a", "b", "c")))
+    rig.run({"submit_app": {"id": "gang", "queue": "root.q", "gang": {"task_groups": [group]}}})
+    assert read(causes.is_adoption, events.Allocated, {"settle": {}}) == {False}
+    for step in (
+        {"resize_node": {"id": "a", "capacity": {"vcore": 1}}},
+        {"set_foreign": {"id": "pod", "node": "b", "resources": size}},
+        {"remove_node": {"id": "c"}},
+    ):
+        assert read(causes.is_decided, events.AllocationReturned, step) == {False}
+    foreign = (causes.is_commanded, events.ForeignRemoved)
+    assert read(*foreign, {"remove_foreign": {"id": "pod"}}) == {True}
+    rig.run({"set_foreign": {"id": "pod", "node": "b", "resources": size}})
+    assert read(*foreign, {"remove_node": {"id": "b"}}) == {False}
+    quota = {"set_quota": {"queue": "root.q", "max_apps": 5}}
+    assert read(causes.is_commanded, events.QueueQuotaSet, quota) == {True}
+
+    rig.run({"remove_app": {"id": "gang"}}, {"submit_app": {"id": "app"}})
+    assert read(causes.is_sweep, events.QueueMoved, {"advance": "10s"}) == {True}
+    rig.run(*({"add_node": {"id": id, "capacity": {"disk": 2}}} for id in ("d", "e")))
+    for id in ("d", "e"):
+        task = {"add_task": {"app": "app", "id": id, "resources": {"disk": 1}, "node": id}}
+        assert read(causes.is_adoption, events.Allocated, task) == {True}
+    large = {"app": "app", "id": "large", "resources": {"disk": 2}}
+    rig.run({"add_task": large})
+    assert read(causes.is_idle_pass, events.ClockAdvanced, {"settle": {}}) == {True}
+    rig.run({"advance": "5s"})
+    other = "e" if rig.state.task("app", "large").host.id == "d" else "d"
+    adopted = {"add_task": large | {"node": other}}
+    assert read(causes.is_decided, events.AllocationReturned, adopted) == {False}
+
+
+@pytest.mark.parametrize("reason", ["cancelled", "no task came for 30 seconds"])
+def test_a_job_is_over_at_once_whatever_reason_its_owner_gives(reason):
+    rig = Rig()
+    rig.run({"add_node": {"id": "box", "capacity": {"gpu": 1}}})
+    holder = str(Process.find(os.getpid(), os.getuid()))
+    rig.serve([holding.SubmitJob(id="job", resources={"gpu": 1}, holder=holder)])
+    rig.run({"advance": "1s"})
+    rig.serve([holding.EndJob(id="job", holder=holder, reason=reason)])
+    rig.run({"advance": "1s"})
+    assert rig.state.app("job").state == "Completed"
+    moves = [e for e in rerun(rig.events) if isinstance(e, events.AppMoved)]
+    assert (moves[-1].state, moves[-1].at) == ("Removed", SECOND)
 
 
 class SteppedClock(allotter.RealClock):
@@ -126,9 +194,8 @@ def test_a_changed_world_never_breaks_the_player():
         work = RandomWork(seed)
         rig = Rig(work.config(), instant_stops=seed % 2 == 0)
         rig.attempt(*work.steps(200))
-        recording, again = Recording(), []
-        recording.take(rig.events)
-        script, core = recording.script(True), Core(State(), virtual=True, instant_stops=True)
+        script, again = script_of(rig.events), []
+        core = Core(State(), virtual=True, instant_stops=True)
         list(change(script, load_config(work.config()), [], set()))
         list(Player(core, script, again.extend).play())
         assert list(violations(core.state)) == [], seed
