@@ -16,6 +16,7 @@ import allotter
 from allotter.server import limits, openapi
 from allotter.server.fields import is_paged, request_from, require_few_tasks, written_in_url
 from allotter.server.guard import unauthorized
+from allotter.server.parts import with_long_members_encoded
 from allotter.server.replies import Failure, encode, json, read_body, whole_number
 from allotter.server.source import Source
 from allotter.server.streams import Stream, cancel_on_disconnect, next_record, written_events
@@ -139,7 +140,7 @@ class Api:
             # It is as large as the state, so it is put to a copy and holds up no command.
             last = (await self._engine.position()).sequence
             query = msgspec.structs.replace(query, at_sequence=last)
-        return json(await self._ask(request, query))
+        return json(await with_long_members_encoded(await self._ask(request, query)))
 
     async def _ask(self, request: Request, query: Any) -> Any:
         name = request.path_params["name"]

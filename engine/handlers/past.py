@@ -1,6 +1,6 @@
 """Answers from the log: stories, usage and summaries."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Generator, Sequence
 from time import time_ns
 
 from allotter.documents import printable
@@ -12,6 +12,7 @@ from allotter.errors import Refused, Unknown
 from allotter.events import Event
 from allotter.events.reader import LogReader
 from allotter.projections.recap import recap
+from allotter.projections.state import State
 from allotter.projections.story import Story, StoryEntry, story_entry
 from allotter.projections.summary import AppSummary, SummaryProjection
 from allotter.projections.usage import Usage, UsageProjection
@@ -87,13 +88,19 @@ async def usage(log: LogReader, query: queries.GetUsage) -> Usage:
     if since:
         state = await state_at(log, at=since - 1)
         after = state.sequence
-        await paced(projection.take_all((event,)) for event in recap(state))
+        await paced(_take_recap(projection, state))
         del state
     async for events in runs_of_events(log, after):
         projection.take_all(events)
         if events[-1].at > until:
             break
     return await paced(projection.wind_up(until))
+
+
+def _take_recap(projection: UsageProjection, state: State) -> Generator[None, None, None]:
+    for event in recap(state):
+        projection.take_all((event,))
+        yield
 
 
 async def _end_of_period(log: LogReader, until: int | None) -> int:

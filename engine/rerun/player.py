@@ -51,13 +51,12 @@ class Player:
         while self._live:
             self._live.popitem()
             yield
-        for items in chain((m.steps for m in self._script.moments), [self._script.jobs]):
+        moments = self._script.moments
+        lists: list[list[Any]] = [*(moment.steps for moment in moments), self._script.jobs, moments]
+        for items in lists:
             while items:
                 del items[-QUICK_STEPS:]
                 yield
-        while self._script.moments:
-            del self._script.moments[-QUICK_STEPS:]
-            yield
 
     def _play(self) -> Work:
         core, moments, was_paused = self._core, self._script.moments, False

@@ -3,6 +3,7 @@
 import asyncio
 import random
 
+import msgspec
 import pytest
 from support.website import ROOT
 
@@ -121,3 +122,22 @@ async def test_the_server_scans_in_parts(crowded, path, monkeypatch):
     monkeypatch.setitem(parts.HANDLERS, parts.Scan, next_part)
     assert (await crowded.client.get(path)).status_code == 200
     assert len(seen) > len(set(seen)) > 0
+
+
+async def test_answers_that_are_written_in_parts_are_whole(site):
+    engine, ids = site.engine, [f"many-{n}" for n in range(600)]
+    await engine.add_node("spare", {"disk": len(ids)})
+    await engine.execute({"submit_app": {"id": id, "queue": "root.web", "user": id}} for id in ids)
+    task = {"id": "t", "resources": {"disk": 1}}
+    await engine.execute({"add_task": {"app": id, **task}} for id in ids)
+    await engine.advance("1s")
+    assert await site.get("/api/observe") == await engine.observe()
+    usage = await engine.usage("app", points=3)
+    assert await site.get("/api/usage", by="app", points=3) == msgspec.to_builtins(usage)
+    apps = await site.get("/ws/v1/partition/default/applications/active")
+    assert [app["applicationID"] for app in apps[2:]] == ids
+    assert sum("resourceHistory" in app for app in apps) == 100
+    users = await site.get("/ws/v1/partition/default/usage/users")
+    assert [user["queues"]["runningApplications"] for user in users[2:]] == [[id] for id in ids]
+    batch = await site.get("/ws/v1/events/batch")
+    assert len(batch["EventRecords"]) == (await engine.position()).sequence

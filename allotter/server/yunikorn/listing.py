@@ -1,7 +1,7 @@
 """Nodes and applications with their tasks, read in bounded turns of the engine."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -22,11 +22,11 @@ _COST_OF_A_CALL = 10  # In tasks.
 
 
 async def as_array(
-    source: Source, read: Callable[[], Awaitable[AsyncIterator[list[Entry]]]]
+    source: Source, entries: AsyncIterator[list[Entry]]
 ) -> AsyncGenerator[bytes, None]:
     separator = b"["
     async with source.whole_lists:
-        async for some in await read():
+        async for some in entries:
             if some:
                 yield separator + encode(some)[1:-1]
                 separator = b","
@@ -40,38 +40,26 @@ async def node_entries(
         yield [node_entry(node, tasks) for node, tasks in group]
 
 
-async def app_entries(
-    source: Source, partition: str, apps: Sequence[allotter.AppInfo]
-) -> AsyncIterator[list[Entry]]:
-    sizes = [
-        app.running + app.pending + sum(g.placeholders for g in app.task_groups) for app in apps
-    ]
-    details = _Details(source)
-    async for group in _with_tasks(source, "app", apps, sizes):
-        entries = []
-        for app, tasks in group:
-            arguments = (
-                app,
-                partition,
-                tasks,
-                await details.waits(tasks),
-                await details.history(app),
-            )
-            if len(tasks) > _TASKS_AT_ONCE:
-                entries.append(await anyio.to_thread.run_sync(app_entry, *arguments))
-            else:
-                entries.append(app_entry(*arguments))
-        yield entries
+class AppLister:
+    """What takes a query for each item is given only for the first of a long list."""
 
-
-class _Details:
-    """What takes a query for each item, and so is given only for the first of a long list."""
-
-    def __init__(self, source: Source) -> None:
-        self._source, self._left = source, limits.EXPLAINED_REQUESTS
+    def __init__(self, source: Source, partition: str) -> None:
+        self._source, self._partition = source, partition
+        self._waits_left = limits.EXPLAINED_REQUESTS
         self._histories_left = limits.RESOURCE_HISTORIES
 
-    async def history(self, app: allotter.AppInfo) -> Entry | None:
+    async def entries(self, apps: Sequence[allotter.AppInfo]) -> AsyncIterator[list[Entry]]:
+        sizes = [a.running + a.pending + sum(g.placeholders for g in a.task_groups) for a in apps]
+        async for group in _with_tasks(self._source, "app", apps, sizes):
+            yield [await self._entry(app, tasks) for app, tasks in group]
+
+    async def _entry(self, app: allotter.AppInfo, tasks: list[allotter.TaskInfo]) -> Entry:
+        parts = (app, self._partition, tasks, await self._waits(tasks), await self._history(app))
+        if len(tasks) > _TASKS_AT_ONCE:
+            return await anyio.to_thread.run_sync(app_entry, *parts)
+        return app_entry(*parts)
+
+    async def _history(self, app: allotter.AppInfo) -> Entry | None:
         if app.state not in ACTIVE or not app.peak:
             return {}
         if self._histories_left:
@@ -82,15 +70,15 @@ class _Details:
                 return history_entry(app, summary)
         return None
 
-    async def waits(self, tasks: list[allotter.TaskInfo]) -> dict[str, Entry]:
+    async def _waits(self, tasks: list[allotter.TaskInfo]) -> dict[str, Entry]:
         """The reason of the first pending task of each size and priority."""
         firsts: dict[object, allotter.TaskInfo] = {}
-        for task in tasks if self._left else ():
+        for task in tasks if self._waits_left else ():
             if task.status == "pending" and not task.placeholder:
                 firsts.setdefault((task.priority, *task.resources.items()), task)
         found = {}
-        for task in list(firsts.values())[: self._left]:
-            self._left -= 1
+        for task in list(firsts.values())[: self._waits_left]:
+            self._waits_left -= 1
             with suppress(allotter.Unknown):
                 async with self._source.turn:
                     why = await self._source.engine.why(task.app, task.id, brief=True)

@@ -17,6 +17,7 @@ from starlette.routing import Route
 import allotter
 from allotter.config import GROUP_NAME, QUEUE_NAME, USER_NAME, PartitionConfig, parse_config
 from allotter.server import limits
+from allotter.server.parts import parts_of, with_long_members_encoded
 from allotter.server.replies import JSON, encode, json, read_body, whole_number
 from allotter.server.source import Source
 from allotter.server.streams import Stream, reading, written_events
@@ -145,7 +146,7 @@ class YuniKorn:
         async with self._source.whole_lists:
             return [utilization_entry(n, await self._engine.nodes(partition=n)) for n in names]
 
-    async def event_batch(self, request: Request) -> Entry:
+    async def event_batch(self, request: Request) -> object:
         count = min(
             whole_number("count", request.query_params.get("count") or "10000"), _MOST_EVENTS
         )
@@ -153,14 +154,16 @@ class YuniKorn:
         if not count:
             raise HTTPException(400, "count: expected 1 or more")
         last = (await self._engine.position()).sequence
-        found = []
+        events: list[allotter.Event] = []
         async with self._source.stories, reading(self._engine, start) as records:
             async for record in records:
                 if record.sequence > min(last, start + count):
                     break
-                found.append(event_entry(record.event))
+                events.append(record.event)
+        found = [event_entry(event) async for some in parts_of(events) for event in some]
         bounds = {"LowestID": 0, "HighestID": last - 1}
-        return {"InstanceUUID": self._source.instance, **bounds, "EventRecords": found or None}
+        batch = {"InstanceUUID": self._source.instance, **bounds, "EventRecords": found or None}
+        return await with_long_members_encoded(batch)
 
     async def event_stream(self, request: Request) -> Response:
         count = whole_number("count", request.query_params.get("count") or "0")
@@ -198,10 +201,12 @@ class YuniKorn:
     async def nodes(self, request: Request, partition: str) -> Response:
         await self._partition(partition)
 
-        async def read() -> AsyncIterator[list[Entry]]:
-            return listing.node_entries(self._source, await self._engine.nodes(partition=partition))
+        async def entries() -> AsyncIterator[list[Entry]]:
+            async for nodes in parts_of(await self._engine.nodes(partition=partition)):
+                async for some in listing.node_entries(self._source, nodes):
+                    yield some
 
-        return self._array(read)
+        return self._array(entries())
 
     async def node(self, request: Request, partition: str, id: str) -> Entry:
         await self._partition(partition)
@@ -217,7 +222,7 @@ class YuniKorn:
         with suppress(allotter.Refused):
             app = await self._engine.app(id)
             if app.state in ACTIVE and app.partition == partition and path in (None, app.queue):
-                return (await anext(listing.app_entries(self._source, partition, [app])))[0]
+                return (await anext(listing.AppLister(self._source, partition).entries([app])))[0]
         raise _not_found("Application")
 
     async def apps(
@@ -240,12 +245,14 @@ class YuniKorn:
                 )
             states = (status.title(),)
 
-        async def read() -> AsyncIterator[list[Entry]]:
-            apps = await self._engine.apps(partition=partition, queue=path)
-            wanted = [app for app in apps if app.state in states and path in (None, app.queue)]
-            return listing.app_entries(self._source, partition, wanted)
+        async def entries() -> AsyncIterator[list[Entry]]:
+            lister = listing.AppLister(self._source, partition)
+            async for apps in parts_of(await self._engine.apps(partition=partition, queue=path)):
+                wanted = [app for app in apps if app.state in states and path in (None, app.queue)]
+                async for some in lister.entries(wanted):
+                    yield some
 
-        return self._array(read)
+        return self._array(entries())
 
     async def usage(
         self, request: Request, partition: str, kind: str, name: str | None = None
@@ -257,17 +264,28 @@ class YuniKorn:
         partitions = (await self._engine.config()).partitions
         ordered = sorted(partitions, key=lambda each: each.name == partition)
         bounds = {queue.path: queue.limits for each in ordered for queue in each.queues}
-        build = usage.user_entries if kind == "user" else usage.group_entries
-        async with self._source.whole_lists:
-            entries = await anyio.to_thread.run_sync(build, await self._engine.apps(), bounds)
-        if name is not None and name not in entries:
-            raise _not_found(kind.title())
-        return list(entries.values()) if name is None else entries[name]
+        tracker = usage.Tracker(kind, name, bounds)
 
-    def _array(self, read: Callable[[], Awaitable[AsyncIterator[list[Entry]]]]) -> Response:
-        return Stream(
-            self._source.streams, listing.as_array(self._source, read), JSON, is_endless=False
-        )
+        async def track() -> None:
+            async for apps in parts_of(await self._engine.apps()):
+                tracker.add(apps)
+
+        async def entries() -> AsyncIterator[list[Entry]]:
+            await track()
+            async for names in parts_of(list(tracker.owners)):
+                yield list(map(tracker.take_entry, names))
+
+        if name is None:
+            return self._array(entries())
+        async with self._source.whole_lists:
+            await track()
+        if name not in tracker.owners:
+            raise _not_found(kind.title())
+        return tracker.take_entry(name)
+
+    def _array(self, entries: AsyncIterator[list[Entry]]) -> Response:
+        chunks = listing.as_array(self._source, entries)
+        return Stream(self._source.streams, chunks, JSON, is_endless=False)
 
     async def _partition(self, name: str) -> PartitionConfig:
         for partition in (await self._engine.config()).partitions:

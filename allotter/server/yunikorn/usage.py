@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
+from msgspec import Struct, field
+
 import allotter
 from allotter.config import Limit
 from allotter.server.yunikorn.apps import ACTIVE
@@ -13,56 +15,58 @@ Limits = Mapping[str, tuple[Limit, ...]]
 """By queue path."""
 
 
-def user_entries(apps: Iterable[allotter.AppInfo], limits: Limits) -> dict[str, Entry]:
-    return {
-        user: filled(
-            userName=user,
-            groups={app.id: app.charged_group for app in own if app.charged_group},
-            queues=_tree(own, limits, "users", (user, "*")),
-        )
-        for user, own in _tracked(apps, "user").items()
-    }
+class _Share(Struct):
+    """One owner's, in and below one queue."""
+
+    used: Counter[str] = field(default_factory=Counter)
+    running: list[str] = []
 
 
-def group_entries(apps: Iterable[allotter.AppInfo], limits: Limits) -> dict[str, Entry]:
-    return {
-        group: filled(
-            groupName=group,
-            applications=[app.id for app in own],
-            queues=_tree(own, limits, "groups", (group,)),
-        )
-        for group, own in _tracked(apps, "charged_group").items()
-    }
+class _Owner(Struct):
+    charged_groups: dict[str, str] = {}  # By application.
+    shares: defaultdict[str, _Share] = field(default_factory=lambda: defaultdict(_Share))
 
 
-def _tracked(apps: Iterable[allotter.AppInfo], owner: str) -> dict[str, list[allotter.AppInfo]]:
-    found = defaultdict(list)
-    for app in apps:
-        if app.state in ACTIVE and app.state != "New" and (name := getattr(app, owner)):
-            found[name].append(app)
-    return found
+class Tracker:
+    """Of every `user` or every `group`, or only of the one that is named."""
 
+    def __init__(self, kind: str, name: str | None, limits: Limits) -> None:
+        self._is_by_user, self._name, self._limits = kind == "user", name, limits
+        self.owners: defaultdict[str, _Owner] = defaultdict(_Owner)
 
-def _tree(apps: list[allotter.AppInfo], limits: Limits, kind: str, names: tuple[str, ...]) -> Entry:
-    below = defaultdict(list)
-    for app in apps:
-        for path in lineage(app.queue or ""):
-            below[path].append(app)
-    entries: dict[str, Entry] = {"": {}}
-    for path, here in below.items():
-        used: Counter[str] = Counter()
-        for app in here:
-            used.update(app.allocated)
-        named = (
-            one for name in names for one in limits.get(path, ()) if name in getattr(one, kind)
-        )
-        limit = next(named, Limit())
-        entries[path] = filled(
-            queuePath=path,
-            resourceUsage=dict(used),
-            runningApplications=[app.id for app in here if app.allocated],
-            maxResources=limit.max,
-            maxApplications=limit.max_apps,
-        )
-        entries[path.rpartition(".")[0]].setdefault("children", []).append(entries[path])
-    return entries["root"]
+    def add(self, apps: Iterable[allotter.AppInfo]) -> None:
+        for app in apps:
+            name = app.user if self._is_by_user else app.charged_group
+            if name and self._name in (None, name) and app.state in ACTIVE and app.state != "New":
+                owner = self.owners[name]
+                if app.charged_group:
+                    owner.charged_groups[app.id] = app.charged_group
+                for path in lineage(app.queue or ""):
+                    share = owner.shares[path]
+                    if app.allocated:
+                        share.used.update(app.allocated)
+                        share.running.append(app.id)
+
+    def take_entry(self, name: str) -> Entry:
+        owner = self.owners.pop(name)
+        if self._is_by_user:
+            queues = self._tree(owner, "users", (name, "*"))
+            return filled(userName=name, groups=owner.charged_groups, queues=queues)
+        queues = self._tree(owner, "groups", (name,))
+        return filled(groupName=name, applications=list(owner.charged_groups), queues=queues)
+
+    def _tree(self, owner: _Owner, kind: str, names: tuple[str, ...]) -> Entry:
+        entries: dict[str, Entry] = {"": {}}
+        for path, share in owner.shares.items():
+            here = self._limits.get(path, ())
+            named = (one for name in names for one in here if name in getattr(one, kind))
+            limit = next(named, Limit())
+            entries[path] = filled(
+                queuePath=path,
+                resourceUsage=dict(share.used),
+                runningApplications=share.running,
+                maxResources=limit.max,
+                maxApplications=limit.max_apps,
+            )
+            entries[path.rpartition(".")[0]].setdefault("children", []).append(entries[path])
+        return entries["root"]
