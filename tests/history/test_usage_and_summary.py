@@ -4,13 +4,16 @@ import ast
 import asyncio
 import math
 import re
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 from typing import get_args
 
 import pytest
 from support.random_work import RandomWork, seeds
 from support.rig import Rig
+from support.thresholds import lowered_thresholds
 
 import allotter
 from allotter import events
@@ -289,3 +292,22 @@ async def test_the_manuals_example(tmp_path, monkeypatch):
     await play(load_scenario(root / "examples/scenario.yaml"), "cluster.db", lambda outcome: None)
     [example] = re.findall(r"```python\n(.*?)```", (root / "docs/history.md").read_text(), re.S)
     await eval(compile(example, "history.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), {})
+
+
+async def test_usage_of_a_recent_period_starts_from_a_snapshot(tmp_path):
+    path = tmp_path / "long.db"
+    with lowered_thresholds():
+        for opening in range(4):  # Each close writes a snapshot.
+            async with allotter.open(path, clock=allotter.VirtualClock()) as engine:
+                await engine.add_node("n", {"gpu": 1})
+                await engine.submit_app("A")
+                for task in (f"t{opening}-{number}" for number in range(10)):
+                    await engine.add_task("A", task, {"gpu": 1})
+                    await engine.advance("1h")
+                    await engine.finish_task("A", task)
+        with closing(sqlite3.connect(path)) as file, file:
+            file.execute("UPDATE batches SET checksum = 0 WHERE first < 50")
+        async with allotter.read(path) as log:
+            assert (await log.usage(since=37 * HOUR)).total.resource_hours == {"gpu": 3}
+            with pytest.raises(allotter.LogError, match="checksum"):
+                await log.usage()

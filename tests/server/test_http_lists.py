@@ -132,8 +132,8 @@ async def test_answers_that_are_written_in_parts_are_whole(site):
     await engine.execute({"add_task": {"app": id, **task}} for id in ids)
     await engine.advance("1s")
     assert await site.get("/api/observe") == await engine.observe()
-    usage = await engine.usage("app", points=3)
-    assert await site.get("/api/usage", by="app", points=3) == msgspec.to_builtins(usage)
+    usage = await engine.usage("user", points=3)
+    assert await site.get("/api/usage", by="user", points=3) == msgspec.to_builtins(usage)
     apps = await site.get("/ws/v1/partition/default/applications/active")
     assert [app["applicationID"] for app in apps[2:]] == ids
     assert sum("resourceHistory" in app for app in apps) == 100
