@@ -19,7 +19,6 @@ def simulate(
 ) -> None:
     """Play a scenario or a trace on a virtual clock. Exits with 1 if an expect fails."""
     import asyncio
-    from tempfile import TemporaryDirectory
 
     from allotter.cli.process import calm_collector, log_to_stderr
 
@@ -41,6 +40,8 @@ def simulate(
     report = Report(scenario, as_json)
     with ExitStack() as stack:
         if log is None:
+            from tempfile import TemporaryDirectory
+
             log = stack.enter_context(TemporaryDirectory(prefix="allotter-")) + "/log.db"
         prints_over_bar = as_json and sys.stdout.isatty()
         bar = progress_bar("Steps", len(scenario.steps), hidden=prints_over_bar)

@@ -36,16 +36,10 @@ class Quoted(str):
 
 
 _NUMBER_OR_BOOLEAN = re.compile("[-+.0-9]|(?:true|false)$", re.IGNORECASE)
-_PATH_STEP = re.compile(r"\.([^.\[]+)|\[([0-9]+)\]|\[\.\.\.\].*")
 
 
 def quoted(text: str) -> str:
     return Quoted(text) if _NUMBER_OR_BOOLEAN.match(text) else text
-
-
-def parse_path(written: str) -> KeyPath:
-    """Read msgspec's `$.a[0].b`. It hides a mapping's keys as `[...]`: the path ends there."""
-    return tuple(key or int(index) for key, index in _PATH_STEP.findall(written) if key or index)
 
 
 def format_path(path: KeyPath) -> str:

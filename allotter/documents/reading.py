@@ -15,7 +15,6 @@ from allotter.documents.base import (
     Locator,
     Position,
     Problem,
-    parse_path,
     quoted,
     report,
 )
@@ -49,13 +48,9 @@ class Document:
         self.data = reader.read()
         self.repeats = reader.repeats
 
-    def position(self, path: KeyPath | str) -> Position:
-        """The line and column of a key or item, or of the nearest one above it that exists."""
-        return self._find(parse_path(path) if isinstance(path, str) else path)
-
-    def locate(self, path: KeyPath | str) -> str:
-        """`name:line:column` for a path of keys, or one such as `$.a[0].b`."""
-        line, column = self.position(path)
+    def locate(self, path: KeyPath) -> str:
+        """`name:line:column` of a key or item, or of the nearest one above it that exists."""
+        line, column = self._find(path)
         return f"{self.name}:{line}:{column}"
 
     def locator(self, *prefix: str | int) -> Locator:
@@ -81,6 +76,11 @@ def read_document(
     path: str | os.PathLike[str], *, max_bytes: int = MAX_BYTES, allow_repeats: bool = False
 ) -> Document:
     """Read a YAML or JSON file. See `parse_document`."""
+    content = read_file(path, max_bytes)
+    return parse_document(content, os.fsdecode(path), allow_repeats=allow_repeats)
+
+
+def read_file(path: str | os.PathLike[str], max_bytes: int = MAX_BYTES) -> bytes:
     name = os.fsdecode(path)
     try:
         with open(path, "rb") as file:
@@ -88,7 +88,8 @@ def read_document(
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise DocumentError(printable(f"{name}: cannot be read: {reason}")) from None
-    return parse_document(content, name, max_bytes=max_bytes, allow_repeats=allow_repeats)
+    _require_size(content, name, max_bytes)
+    return content
 
 
 def parse_document(
@@ -98,12 +99,16 @@ def parse_document(
 
     With `allow_repeats`, repeated keys are left in `repeats`, to be reported with other problems.
     """
-    if len(content) > max_bytes:
-        raise DocumentError(printable(f"{name}: larger than the limit of {max_bytes:,} bytes"))
+    _require_size(content, name, max_bytes)
     document = Document(decode_text(content, name), name)
     if document.repeats and not allow_repeats:
         raise DocumentError("\n".join(report(document.repeats, document.locate)))
     return document
+
+
+def _require_size(content: bytes | str, name: str, max_bytes: int) -> None:
+    if len(content) > max_bytes:
+        raise DocumentError(printable(f"{name}: larger than the limit of {max_bytes:,} bytes"))
 
 
 def decode_text(content: bytes | str, name: str) -> str:

@@ -41,6 +41,8 @@ def expected(what: str, value: object) -> str:
 
 
 def read_text(value: object) -> str:
+    if type(value) is str and value.isascii():
+        return value
     if isinstance(value, str):
         try:
             return value.encode().decode()  # Also makes a plain `str` of a subclass.

@@ -8,7 +8,6 @@ from typing import Any
 
 from allotter.config import Config, load_config
 from allotter.documents import (
-    MAX_BYTES,
     Document,
     DocumentError,
     Locator,
@@ -16,12 +15,13 @@ from allotter.documents import (
     check,
     format_path,
     parse_document,
+    read_file,
     report,
 )
 from allotter.errors import ConfigError
 from allotter.simulate.plain_json import decode_plain_json
 from allotter.simulate.scenario import Scenario, Step, Strict
-from allotter.simulate.steps import read_faultless_step, read_step
+from allotter.simulate.steps import read_step
 
 
 class _File(Strict, frozen=True):
@@ -33,12 +33,8 @@ class _File(Strict, frozen=True):
 def load_scenario(path: str | os.PathLike[str]) -> Scenario:
     """Raises `Refused` with every problem, one a line."""
     name = os.fsdecode(path)
-    try:
-        with open(path, "rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise DocumentError(f"{name}: cannot be read: {error.strerror}") from None
-    if len(content) <= MAX_BYTES and (plain := decode_plain_json(content, read_faultless_step)):
+    content = read_file(path)
+    if plain := decode_plain_json(content):
         config, steps = plain
         with suppress(ConfigError):  # Found again below, with its line.
             return Scenario(name, _config(config, name), steps)

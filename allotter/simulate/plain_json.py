@@ -5,7 +5,6 @@ fault is.
 """
 
 from collections import deque
-from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -15,7 +14,8 @@ from msgspec.structs import astuple
 from allotter.commands import BARE_FIELDS
 from allotter.documents import parse_document
 from allotter.errors import Refused
-from allotter.simulate.scenario import STEPS, Step
+from allotter.simulate.scenario import STEPS, InvalidReconfigure, Step
+from allotter.simulate.steps import read_step
 
 
 def _written_type(name: str) -> Any:
@@ -40,13 +40,8 @@ _File = _strict(
 )
 
 
-def decode_plain_json(
-    content: bytes, read_step: Callable[[object], Step]
-) -> tuple[Any, deque[Step]] | None:
-    """The configuration as written and the steps, or None if the general reader is needed.
-
-    `read_step` takes a step that holds a whole document, and raises `Refused` if it is faulty.
-    """
+def decode_plain_json(content: bytes) -> tuple[Any, deque[Step]] | None:
+    """The configuration as written and the steps, or None if the general reader is needed."""
     steps: deque[Step] = deque()
     try:
         file = msgspec.json.decode(content, type=_File)
@@ -54,8 +49,10 @@ def decode_plain_json(
             return None
         for written in file.steps:
             [step] = filter(None, astuple(written))
-            if type(step) is Raw:
-                step = read_step(_general(written))
+            if type(step) is Raw:  # It holds a whole queue file.
+                step, problems = read_step(_general(written))
+                if problems or isinstance(step, InvalidReconfigure):
+                    return None
             elif type(step) is str:
                 [name] = (name for name in BARE_FIELDS if getattr(written, name) is step)
                 step = msgspec.convert({BARE_FIELDS[name]: step}, STEPS[name])

@@ -7,13 +7,11 @@ import msgspec
 from allotter.commands import BARE_FIELDS, Reconfigure
 from allotter.config import check_config
 from allotter.documents import (
-    DocumentError,
     KeyPath,
     Locator,
     Problem,
     check,
     format_path,
-    parse_path,
 )
 from allotter.simulate.scenario import STEPS, InvalidReconfigure, Step
 from allotter.wording import shown, suggestion
@@ -37,15 +35,7 @@ def read_step(data: object, locate: Locator = format_path) -> tuple[Step | None,
     step, problems = check({} if fields is None else fields, STEPS[name])
     if isinstance(step, Reconfigure) and not problems:
         return _reconfigure(step.document, locate), []
-    problems = problems or _beyond_limits(step)
     return step, [Problem((name, *at), f"{name}: {message}") for at, message in problems]
-
-
-def read_faultless_step(data: object) -> Step:
-    step, problems = read_step(data)
-    if step is None or problems or isinstance(step, InvalidReconfigure):
-        raise DocumentError("the step is faulty")
-    return step
 
 
 def _reconfigure(document: dict[str, Any], locate: Locator) -> Step:
@@ -57,14 +47,3 @@ def _reconfigure(document: dict[str, Any], locate: Locator) -> Step:
     if errors := check_config(document, locate=locate_within).errors:
         return InvalidReconfigure("\n".join(errors))
     return Reconfigure(msgspec.to_builtins(document, enc_hook=str))
-
-
-def _beyond_limits(step: Step) -> list[Problem]:
-    """`check` leaves the limits on the sizes of lists, mappings and their keys to msgspec."""
-    try:
-        msgspec.convert(msgspec.to_builtins(step), type(step))
-    except msgspec.ValidationError as error:
-        message, _, place = str(error).partition(" - at ")
-        path = parse_path(place.rstrip("`"))
-        return [Problem(path, f"{path[-1]}: {message}" if path else message)]
-    return []

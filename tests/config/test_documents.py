@@ -8,7 +8,6 @@ from allotter.documents import (
     MAX_DEPTH,
     DocumentError,
     check,
-    convert,
     parse_document,
     read_document,
 )
@@ -44,11 +43,10 @@ def test_json_scalars_keep_their_spelling():
 
 def test_positions():
     document = parse_document(CLEAN, "f")
-    assert document.position(("a", 1, "c")) == (3, 15)
-    assert document.locate("$.a[1].c") == document.locator("a")((1, "c")) == "f:3:15"
-    assert document.position("$.a[1].missing") == document.position("$.a[1][...].b") == (3, 5)
-    assert parse_document('\t{"a": "\\ud83d\\ude00",\n\t"b": 1}', "f").position(("b",)) == (2, 2)
-    assert parse_document("a: &x {k: 1}\nb: {<<: *x}", "f").position(("b", "k")) == (1, 8)
+    assert document.locate(("a", 1, "c")) == document.locator("a")((1, "c")) == "f:3:15"
+    assert document.locate(("a", 1, "missing")) == "f:3:5"
+    assert parse_document('\t{"a": "\\ud83d\\ude00",\n\t"b": 1}', "f").locate(("b",)) == "f:2:2"
+    assert parse_document("a: &x {k: 1}\nb: {<<: *x}", "f").locate(("b", "k")) == "f:1:8"
 
 
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
@@ -101,10 +99,9 @@ class Step(msgspec.Struct, forbid_unknown_fields=True):
 
 def test_scalars_are_read_by_the_type_of_their_field():
     data = parse_document("[{id: 007, count: 0x10, style: ~, node: ~, extra: [1]}]", "f").data
-    assert convert(data, list[Step]) == [Step("007", 16, node=None, extra=["1"])]
-    assert convert({"id": 7, "resources": {"a": 1, "b": "2"}}, Step) == Step(
-        "7", resources={"a": 1, "b": "2"}
-    )
+    assert check(data, list[Step]) == ([Step("007", 16, node=None, extra=["1"])], [])
+    step, problems = check({"id": 7, "resources": {"a": 1, "b": "2"}}, Step)
+    assert (step, problems) == (Step("7", resources={"a": 1, "b": "2"}), [])
 
 
 def test_every_problem_is_reported():

@@ -104,8 +104,13 @@ def test_a_config_path_starts_from_the_scenario(tmp_path):
         ('{"drain_node": {"id": "a", "id": "b"}}', "the key 'id' is repeated"),
         ('{"drain_node": "n1"}', "expected a mapping"),
         ('{"submit_app": {"id": "A", "groups": "staff"}}', "groups: expected a list"),
-        ('{"submit_app": {"id": "A", "tags": {"": "x"}}}', "tags"),
-        ('{"submit_app": {"id": "A", "gang": {"task_groups": []}}}', "task_groups"),
+        ('{"submit_app": {"id": "A", "tags": {"": "x"}}}', "tags: in a key: expected text of"),
+        (
+            '{"submit_app": {"id": "A", "gang": {"task_groups": []}}}',
+            "task_groups: expected a list of length >= 1, not 0",
+        ),
+        ('{"advance": "1s"}, {"drain_node": {"id": "a", "id": "b"}}', "the key 'id' is repeated"),
+        ('{"drain_node": {"do": "x", "id": "a"}}', "unknown key 'do'"),
         ('{"expect": {"apps": {"A": {"runing": 1}}}}', "did you mean 'running'?"),
         ('{"expect": {"apps": {"A": {"running": "many"}}}}', "expected a whole number"),
         ('{"advance": {}}', "expected text"),
@@ -128,6 +133,7 @@ def test_a_malformed_step_gets_one_line_with_its_place(load, step, message):
     [
         ("", "expected a mapping"),
         ('{"step": []}', "did you mean 'steps'?"),
+        ('{"steps": [], "steps": []}', "the key 'steps' is repeated"),
         ('{"steps": [', "not valid YAML"),
         ('{"steps": [], "config": []}', "config: expected"),
         ('{"steps": [], "config": "absent.yaml"}', "absent.yaml: cannot be read"),
