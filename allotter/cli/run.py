@@ -13,31 +13,33 @@ from typing import Any, NoReturn
 from allotter.cli.sizes import resources_from
 from allotter.errors import Error
 from allotter.jobs import LOCAL_NODE
-from allotter.wording import printable
+from allotter.wording import printable, shown
 
 
 def run(arguments: list[str]) -> NoReturn:
     """Wait for room on this machine, and then run COMMAND, with no shell."""
     parser = _parser()
     options, command = parser.parse_args(arguments)
+    try:
+        priority = int(options.priority)  # optparse's own would read 010 as eight.
+    except ValueError:
+        parser.error(f"--priority: {shown(options.priority)} is not a whole number")
     request = {
         "resources": resources_from(options.cpu, options.memory, options.gpu, options.resource),
         "queue": options.queue,
-        "priority": options.priority,
+        "priority": priority,
         "constraints": {"node_selector": LOCAL_NODE},
     }
     if options.dry_run:
         import asyncio
 
-        code = asyncio.run(_rehearse(options, request))
-    elif command:
-        code = _launch(options, request, command)
-    else:
+        sys.exit(asyncio.run(_rehearse(options, request)))
+    if not command:
         parser.error("name a command, as in: allotter run --gpu 1 -- python train.py")
+    code = _launch(options, request, command)
     if code == 128 + signal.SIGINT:  # Only a death by the signal makes a shell leave its loop.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.kill(os.getpid(), signal.SIGINT)
-    sys.stdout.flush()
     os._exit(code)  # Taking the interpreter apart would take longer than a short job.
 
 
@@ -60,7 +62,7 @@ def _parser() -> OptionParser:
     add("--gpu", metavar="N", help="GPUs. Default: none.")
     add("--resource", action="append", metavar="NAME=Q", help="Any other resource.")
     add("--queue", metavar="PATH", help="Default: where the placement rules put it.")
-    add("--priority", type="int", metavar="P", help="Higher goes first.")
+    add("--priority", metavar="P", help="Higher goes first.")
     add("--after", action="append", metavar="JOB", help="Only once this job has succeeded.")
     add("--protected", action="store_true", help="Never preempt it.")
     add("--grace", metavar="TIME", help="From SIGTERM to SIGKILL, up to 100 years. Default: 30s.")

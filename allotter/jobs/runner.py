@@ -79,7 +79,7 @@ class Runner:
             if ended:
                 job = self._submit(list(awaited.values()))
         if self._is_watched and job["status"] == "waiting" and not awaited:
-            why = self._ask("why", app=self._id, brief=True)
+            why = self._reply(self._line.send("why", app=self._id, brief=True))
             if why["waiting"]:
                 self._say(f"waits: {why['summary']}")
         job = self._reply(allocated)
@@ -166,8 +166,7 @@ class Runner:
             os._exit(0)
 
     def _ask(self, do: str, **fields: object) -> Job:
-        subject = {} if "app" in fields else {"id": self._id}
-        return self._reply(self._line.send(do, **subject, **fields))
+        return self._reply(self._line.send(do, id=self._id, **fields))
 
     def _reply(self, number: int) -> Job:
         while not self._line.has_reply(number):

@@ -105,10 +105,9 @@ def start_job(journal: Journal, command: holding.StartJob) -> Watch[JobInfo]:
 def end_job(journal: Journal, command: holding.EndJob) -> JobInfo:
     app = _find(journal, command.id)
     job, reason = job_info(app), command.reason
+    # By user and not by process, since its runner may leave this to a copy of itself.
     if not command.holder or Process.parse(command.holder).uid != Process.parse(job.runner).uid:
-        raise Forbidden(
-            f"job {job.id} is run by another user"
-        )  # Its runner may leave it to a copy.
+        raise Forbidden(f"job {job.id} is run by another user")
     if job.status in _STAGES:
         if command.exit_code is not None and job.status != "waiting":
             _tag(journal, app, "the command ended", {_EXIT_TAG: str(command.exit_code)})

@@ -225,8 +225,9 @@ async def test_a_malformed_call_costs_only_its_sender(engine, monkeypatch, folde
 async def test_a_group_shares_the_socket(engine):
     async with allotter.listen(engine, group=grp.getgrgid(os.getegid()).gr_name) as path:
         assert (stat.S_IMODE(path.stat().st_mode), path.stat().st_gid) == (0o660, os.getegid())
-    with pytest.raises(allotter.Refused, match="no group"):
-        await allotter.listen(engine, group="no-such-group").__aenter__()
+    for group in ("no-such-group", str(2**32), "a\0b"):
+        with pytest.raises(allotter.Refused, match="no group"):
+            await allotter.listen(engine, group=group).__aenter__()
 
 
 async def test_a_job_is_remembered_after_it_has_left_memory(engine, room, monkeypatch):

@@ -49,6 +49,7 @@ def test_the_command_runs_as_it_would_have_without_us(room):
     [job] = room.jobs().values()
     assert (job["status"], job["exit_code"], job["command"][3:]) == ("failed", 7, words)
     assert room.cli("run", "sh", "-c", "yes | head -1").stderr == ""  # SIGPIPE is not ignored.
+    assert room.spawn(["sh", "-c", '"$@" >&-', "sh", *ALLOTTER, "run", "true"]).wait() == 0
 
 
 def test_the_environment_is_the_callers_and_stays_out_of_the_log(room):
@@ -99,7 +100,7 @@ def test_a_job_waits_its_turn_and_says_why(room):
 
 def test_priority_goes_first_and_wait_covers_all_of_ones_jobs(room):
     room.detach("--cpu", 4, *room.script("hold a"))
-    for name, priority in (("low", 0), ("high", 9)):
+    for name, priority in (("low", 0), ("high", "09")):
         room.detach("--cpu", 4, "--priority", priority, "sh", "-c", f"echo {name} >> order")
     room.let_go("a")
     assert room.cli("wait").returncode == 0
@@ -261,6 +262,7 @@ def test_mistakes_get_one_line(room):
         (["run", "--grace", "5", "true"], 1, "grace: '5' is not a duration"),
         (["run", "--grace", "876001h", "true"], 1, "the longest duration is 100 years"),
         (["run", "--memory", 16, "true"], 1, "--memory: 16 would be bytes; add a unit"),
+        (["run", "--priority", 2**31, "true"], 1, "error: priority: Expected `int` <= 2147483647"),
         (["run", "--gpu", -1, "true"], 1, "gpu: '-1' is not a quantity"),
         (["run", "--after", "nosuch", "true"], 1, "unknown job 'nosuch'"),
         (["run", "--queue", "caf\udce9", "true"], 1, "cannot read this"),

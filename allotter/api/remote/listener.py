@@ -67,8 +67,9 @@ def _group_id(group: str | None) -> int | None:
     if group is None:
         return None
     try:
-        return int(group) if group.isdecimal() else grp.getgrnam(group).gr_gid
-    except KeyError:
+        is_number = group.isdecimal() and int(group) < 2**32 - 1
+        return int(group) if is_number else grp.getgrnam(group).gr_gid
+    except (KeyError, ValueError):
         raise Refused(f"group: this machine has no group {group!r}") from None
 
 

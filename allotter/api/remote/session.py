@@ -86,7 +86,9 @@ class Session:
             # Any call gets a reply, or its client would send it again for ever.
             if not (numbered := _NUMBER.match(line)):
                 raise ConnectionAbortedError from None
-            self._refuse(int(numbered[1]), Refused(f"the daemon cannot read this call: {error}"))
+            problem, _, field = str(error).partition(" - at `$[1].")
+            place = field.removesuffix("`") or "the daemon cannot read this call"
+            self._refuse(int(numbered[1]), Refused(f"{place}: {problem}"))
             return
         if type(request) is wire.Abandon:
             if task := self._running.pop(number, None):
