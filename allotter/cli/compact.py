@@ -2,18 +2,15 @@
 
 import click
 
+from allotter.cli.awaiting import awaiting
+
 
 @click.command()
 @click.argument("log")
 @click.option("--before", required=True, metavar="TIME", help="A date, 30d (ago), or now.")
-def compact(log: str, before: str) -> None:
+@awaiting
+async def compact(log: str, before: str) -> None:
     """Move old events to a compressed archive. The log's engine must be stopped."""
-    import asyncio
-
-    asyncio.run(_compact(log, before))
-
-
-async def _compact(log: str, before: str) -> None:
     import allotter
     from allotter.cli.moments import parse_time
     from allotter.cli.progress import progress_of_events

@@ -1,11 +1,12 @@
 """Which events `allotter events` prints."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import get_args
 
-from allotter import events
+from allotter import Queries, events
+from allotter.cli.terminal import complain
 from allotter.documents import shown, suggestion
-from allotter.errors import Refused
+from allotter.errors import Refused, Unknown
 from allotter.events import Event, Record
 
 EVENT_TYPES: dict[str, type[Event]] = {
@@ -14,8 +15,6 @@ EVENT_TYPES: dict[str, type[Event]] = {
 
 
 class EventFilter:
-    """Give it every record from `reads_after` on: some events name no node or queue themselves."""
-
     def __init__(
         self,
         types: Sequence[str] = (),
@@ -27,15 +26,49 @@ class EventFilter:
     ) -> None:
         self._types = {kind for name in types for kind in _types_named(name)}
         self._app, self._task, self._node, self._after = app, task, node, after
-        self._queue = None if queue is None else f"{queue.lower()}."
+        self._queue = queue and queue.lower()
         self._tasks_on_node: set[tuple[str, str]] = set()
         self._apps_in_queue: set[str] = set()
-        self.reads_after = after if node is None and queue is None else 0
 
-    def passes(self, record: Record) -> bool:
+    async def read(self, source: Queries, follow: bool) -> AsyncIterator[Record]:
+        """A name that the log lacks is an error, unless it may yet come."""
+        first, last = 1, None
+        try:
+            if not self._after:  # Whoever polls with it expects nothing, most of the time.
+                first, last = await self._span(source)
+        except Unknown as unknown:
+            if not follow:
+                raise
+            complain(f"warning: {unknown} so far")
+        # Some events name no node or queue themselves, so those filters must see the earlier ones.
+        start = self._after if self._node is None and self._queue is None else 0
+        has_met_task = self._task is None or self._after > 0
+        async for record in source.events(max(start, first - 1), follow=follow):
+            has_met_task = has_met_task or self._concerns_task(record.event)
+            if self._passes(record):
+                yield record
+            if record.sequence == last and not follow:
+                break
+        if not has_met_task:
+            owner = "" if self._app is None else f" of application {shown(self._app)}"
+            raise Unknown(f"the log has no event about task {shown(self._task or '')}{owner}")
+
+    async def _span(self, source: Queries) -> tuple[int, int | None]:
+        """The first and the last event that can pass, from the log's index."""
+        if self._node is not None:
+            await source.history(node=self._node, limit=1)
+        if self._queue is not None:
+            await source.history(queue=self._queue, limit=1)
+        if self._app is None:
+            return 1, None
+        [first] = (await source.history(self._app, limit=1)).entries
+        [last] = (await source.history(self._app, limit=1, latest=True)).entries
+        return first.sequence, last.sequence
+
+    def _passes(self, record: Record) -> bool:
         event = record.event
         on_node = self._node is None or self._concerns_node(event)
-        in_queue = self._queue is None or self._concerns_queue(event, self._queue)
+        in_queue = self._queue is None or self._concerns_queue(event, f"{self._queue}.")
         return (
             on_node
             and in_queue

@@ -1,14 +1,12 @@
 """`allotter events`: the history that a log holds."""
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from allotter.cli.awaiting import awaiting
 from allotter.cli.options import socket_option
-
-if TYPE_CHECKING:
-    from allotter.cli.event_filter import EventFilter
 
 
 @click.command()
@@ -28,28 +26,19 @@ if TYPE_CHECKING:
 )
 @click.option("-f", "--follow", is_flag=True, help="Go on to print new events as they are written.")
 @click.option("--json", "as_json", is_flag=True, help="Print each event as one line of JSON.")
-def events(
+@awaiting
+async def events(
     log: str | None, socket: str | None, follow: bool, as_json: bool, **filters: Any
 ) -> None:
     """Print the events in LOG, or else in the daemon, that pass every filter given."""
-    import asyncio
-
     from allotter.cli.event_filter import EventFilter
-
-    asyncio.run(_print_events(log, socket, EventFilter(**filters), follow, as_json))
-
-
-async def _print_events(
-    log: str | None, socket: str | None, wanted: "EventFilter", follow: bool, as_json: bool
-) -> None:
     from allotter.cli.event_lines import event_line
     from allotter.cli.source import open_source
     from allotter.cli.terminal import say, say_json
 
-    async with open_source(log, socket) as reader:
-        async for record in reader.events(wanted.reads_after, follow=follow):
-            if not wanted.passes(record):
-                continue
+    wanted = EventFilter(**filters)
+    async with open_source(log, socket) as source:
+        async for record in wanted.read(source, follow):
             if as_json:
                 say_json(record.as_dict())
             else:

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from allotter.cli.awaiting import awaiting
 from allotter.cli.options import after_optional_log, socket_option
 
 
@@ -31,11 +32,10 @@ from allotter.cli.options import after_optional_log, socket_option
 )
 @click.option("--all", "every_page", is_flag=True, help="Do not stop at the limit.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def history(names: tuple[str, ...], socket: str | None, **options: Any) -> None:
+@awaiting
+async def history(names: tuple[str, ...], socket: str | None, **options: Any) -> None:
     """Tell what happened to an application, APP/TASK, node or queue, and why."""
-    log, id = after_optional_log(names, "ID")
-    import asyncio
-
     from allotter.cli.history_lines import tell
 
-    asyncio.run(tell(log, socket, id, **options))
+    log, id = after_optional_log(names, "ID")
+    await tell(log, socket, id, **options)

@@ -2,6 +2,7 @@
 
 import click
 
+from allotter.cli.awaiting import awaiting
 from allotter.cli.options import socket_option
 
 
@@ -13,21 +14,11 @@ from allotter.cli.options import socket_option
 )
 @click.option("--json", "as_json", is_flag=True, help="Print what a scenario's expect observes.")
 @click.option("--all", "every_row", is_flag=True, help="Do not cut long tables short.")
-def status(
+@awaiting
+async def status(
     log: str | None, socket: str | None, at: str | None, as_json: bool, every_row: bool
 ) -> None:
     """Show the queues, nodes and applications in LOG, or else in the daemon."""
-    import asyncio
-
-    from allotter.cli.process import calm_collector
-
-    calm_collector()
-    asyncio.run(_show(log, socket, at, as_json, every_row))
-
-
-async def _show(
-    log: str | None, socket: str | None, at: str | None, as_json: bool, every_row: bool
-) -> None:
     from allotter.cli.moments import as_of
     from allotter.cli.source import open_source
     from allotter.cli.terminal import say_json

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from allotter.cli.awaiting import awaiting
 from allotter.cli.options import nodes_option, socket_option
 
 
@@ -21,18 +22,14 @@ from allotter.cli.options import nodes_option, socket_option
 @click.option("--base-config", metavar="FILE", help="For a trace: the queues.yaml to compare with.")
 @click.option("--report", metavar="FILE.html", help="Also write one page with charts.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, in base units.")
-def whatif(**options: Any) -> None:
+@awaiting
+async def whatif(**options: Any) -> None:
     """Re-run a log, a trace or the daemon's history with a change, and compare."""
+    from allotter.cli.process import log_to_stderr
+    from allotter.cli.whatif_lines import compare
+
     report = options["report"]
     if report is not None and not report.lower().endswith((".html", ".htm")):
         raise click.BadParameter("the name must end in .html", param_hint="--report")
-    import asyncio
-
-    from allotter.cli.process import calm_collector, log_to_stderr
-
-    calm_collector()
     log_to_stderr()
-
-    from allotter.cli.whatif_lines import compare
-
-    asyncio.run(compare(**options))
+    await compare(**options)

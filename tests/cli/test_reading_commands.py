@@ -75,12 +75,41 @@ def test_events_are_numbered_and_after_skips_some(events):
         ("--task t --type task.added", ["task.added A", "task.added B"]),
         ("--node n1", ["node.added", "allocation.made A", "task.ended A"]),
         ("--queue root.team --type task", ["task.added A", "task.ended A"]),
-        ("--app nobody", []),
+        ("--app A --node n1", ["allocation.made A", "task.ended A"]),
+        ("--app B --node n1", []),
+        ("--app nobody --after 3", []),
     ],
 )
 def test_event_filters(events, filters, wanted):
     found = events(*filters.split())
     assert [f"{event['type']} {event.get('app', '')}".strip() for event in found] == wanted
+
+
+@pytest.mark.parametrize(
+    ("filters", "subject"),
+    [
+        ("--app nobody", "application nobody"),
+        ("--node n9", "node n9"),
+        ("--queue root.none", "queue root.none"),
+        ("--app A --task none", "task 'none' of application 'A'"),
+    ],
+)
+def test_events_of_something_unknown_are_an_error(cli, observed, filters, subject):
+    done = cli("events", "log.db", *filters.split())
+    assert (done.returncode, done.stderr) == (1, f"error: the log has no event about {subject}\n")
+
+
+async def test_following_an_application_that_is_yet_to_come(start_cli, tmp_path):
+    async with allotter.open(tmp_path / "log.db") as engine:
+        follower = start_cli("events", "log.db", "--follow", "--json", "--app", "late")
+        assert follower.stderr.readline().endswith("about application late so far\n")
+        await engine.submit_app("late")
+        assert json.loads(follower.stdout.readline())["type"] == "app.submitted"
+
+
+def test_reading_a_log_loads_no_logger(cli, observed):
+    done = cli("why", "log.db", "B", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
+    assert "aiosqlite" in done.stderr and "loguru" not in done.stderr
 
 
 def test_a_filter_knows_what_came_before_after(events):
