@@ -17,12 +17,13 @@ from allotter.jobs import LOCAL_NODE, machine
 from allotter.logs import logger
 from allotter.resources import format_amounts, parse_quantities
 
+_FIT_FOR_A_QUEUE = "^[a-zA-Z0-9_:#/@.-]{1,64}$"  # Any other user's name would be rejected.
 SHARED_QUEUES = {
     "partitions": [
         {
             "placementrules": [
                 {"name": "provided", "create": True},
-                {"name": "user", "create": True},
+                {"name": "user", "create": True, "filter": {"users": [_FIT_FOR_A_QUEUE]}},
                 {"name": "fixed", "value": "default", "create": True},
             ],
             "queues": [

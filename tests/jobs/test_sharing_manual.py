@@ -102,3 +102,11 @@ async def test_people_share_fairly_whatever_their_arrival_backlog_and_priority(
             await engine.finish_task(oldest.app, "job")
             ended += oldest.app
         assert ended == order
+
+
+async def test_a_user_whose_name_suits_no_queue_gets_the_default_one(folder):
+    queues = {"a.b": "root.a_dot_b", "host$": "root.default", "CORP\\ada": "root.default"}
+    async with allotter.open(folder / "log.db", config=SHARED_QUEUES) as engine:
+        for user in queues:
+            await engine.submit_app(user, user=user)
+        assert {app.user: app.queue for app in await engine.apps()} == queues
