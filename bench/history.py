@@ -33,6 +33,8 @@ async def measure(lab: Lab) -> AsyncIterator[Row]:
             yield Row(f"history of {subject}", await median_cost(engine, ask), "ms", at_most=50)
         events = (await engine.position()).sequence
         yield Row("usage over the whole log", events / await timed(engine.usage()), "events/s")
+        since = (await engine.position()).now
+        yield Row("usage of the latest moment", await timed(engine.usage(since=since)), "s")
     worst = max(_status_at(log, events * tenths // 10) for tenths in (1, 3, 5, 7, 9, 10))
     yield Row("status --at, the slowest of six moments", worst, "s", at_most=2)
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from allotter.cli.terminal import format_time, is_virtual
 from allotter.cli.usage_tables import format_number, format_wait
-from allotter.documents import printable
 from allotter.resources import SECOND
+from allotter.wording import printable
 
 _WIDTH, _HEIGHT = 520, 200
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, 24, 10, 24

@@ -5,9 +5,9 @@ from typing import get_args
 
 from allotter import Queries, events
 from allotter.cli.terminal import complain
-from allotter.documents import shown, suggestion
 from allotter.errors import Refused, Unknown
 from allotter.events import Event, Record
+from allotter.wording import shown, suggestion
 
 EVENT_TYPES: dict[str, type[Event]] = {
     kind.__struct_config__.tag: kind for kind in get_args(events.AnyEvent)

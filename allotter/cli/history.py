@@ -35,7 +35,7 @@ from allotter.cli.options import after_optional_log, socket_option
 @awaiting
 async def history(names: tuple[str, ...], socket: str | None, **options: Any) -> None:
     """Tell what happened to an application, APP/TASK, node or queue, and why."""
-    from allotter.cli.history_lines import tell
+    from allotter.cli.history_runs import tell
 
     log, id = after_optional_log(names, "ID")
     await tell(log, socket, id, **options)

@@ -6,9 +6,9 @@ from datetime import datetime
 
 from allotter import Queries
 from allotter.cli.terminal import format_time, is_virtual
-from allotter.documents import shown
 from allotter.errors import Refused
 from allotter.resources import LARGEST, SECOND, parse_duration
+from allotter.wording import shown
 
 _WITHIN_A_MILLISECOND = 10**6 - 1
 _DAYS = re.compile("^([0-9]{1,6})d")

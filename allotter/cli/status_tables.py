@@ -1,14 +1,14 @@
 """The tables of `allotter status`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 from allotter import AppInfo, NodeInfo, Queries, QueueInfo
 from allotter.cli.tables import print_table
 from allotter.cli.terminal import counted, format_time, say
 from allotter.resources import format_amounts, format_quantity
 
-_ROWS = 50
+_ROWS, _FIRST_APPS = 50, 1_000
 _QUEUE_COLUMNS = ("Queue", "State", "Apps", "Allocated", "Pending", "Guaranteed", "Max")
 _NODE_COLUMNS = ("Node", "State", "Allocated/capacity")
 _APP_COLUMNS = (
@@ -22,34 +22,46 @@ _APP_COLUMNS = (
     "Reason",
 )
 
-Item = TypeVar("Item")
 Row = tuple[object, ...]
 
 
 async def print_status(source: Queries, every_row: bool) -> None:
-    position = await source.position()
-    queues, nodes, apps = await source.queues(), await source.nodes(), await source.apps()
-    running, pending = sum(app.running for app in apps), sum(app.pending for app in apps)
+    limit = None if every_row else _ROWS
+    position, census = await source.position(), await source.census()
+    queues, nodes = await source.queues(), await source.nodes(limit=limit)
+    apps = await _busy_first(source, limit)
+    leaves = [leaf for partition in census for leaf in partition.leaves.values()]
+    all_nodes = sum(sum(partition.nodes.values()) for partition in census)
+    all_apps = max(len(apps), sum(sum(leaf.apps.values()) for leaf in leaves))
+    running, pending = sum(leaf.running for leaf in leaves), sum(leaf.pending for leaf in leaves)
     say(
-        f"Event {position.sequence} at {format_time(position.now)}: {counted(len(nodes), 'node')}, "
-        f"{counted(len(apps), 'application')}, {counted(running, 'task')} running, "
+        f"Event {position.sequence} at {format_time(position.now)}: {counted(all_nodes, 'node')}, "
+        f"{counted(all_apps, 'application')}, {counted(running, 'task')} running, "
         f"{pending:,} pending"
     )
-    apps.sort(key=lambda app: not (app.running or app.pending))
-    limit = None if every_row else _ROWS
-    _section(_QUEUE_COLUMNS, list(_as_tree(queues)), _queue_row, limit)
-    _section(_NODE_COLUMNS, nodes, _node_row, limit)
-    _section(_APP_COLUMNS, apps, _app_row, limit)
+    _section(_QUEUE_COLUMNS, list(map(_queue_row, islice(_as_tree(queues), limit))), len(queues))
+    _section(_NODE_COLUMNS, list(map(_node_row, nodes)), all_nodes)
+    _section(_APP_COLUMNS, list(map(_app_row, apps[:limit])), all_apps)
 
 
-def _section(
-    columns: Sequence[str], items: Sequence[Item], row: Callable[[Item], Row], limit: int | None
-) -> None:
-    if shown := items[:limit]:
+async def _busy_first(source: Queries, limit: int | None) -> list[AppInfo]:
+    """It reads them all only if the first have too few with tasks to run."""
+
+    def is_idle(app: AppInfo) -> bool:
+        return not (app.running or app.pending)
+
+    apps = sorted(await source.apps(limit=limit and _FIRST_APPS), key=is_idle)
+    if limit and len(apps) == _FIRST_APPS and is_idle(apps[limit - 1]):
+        return sorted(await source.apps(), key=is_idle)
+    return apps
+
+
+def _section(columns: Sequence[str], rows: list[Row], total: int) -> None:
+    if rows:
         say("")
-        print_table(columns, map(row, shown))
-    if len(shown) < len(items):
-        say(f"and {len(items) - len(shown):,} more; --all shows them")
+        print_table(columns, rows)
+    if len(rows) < total:
+        say(f"and {total - len(rows):,} more; --all shows them")
 
 
 def _as_tree(queues: list[QueueInfo]) -> Iterator[QueueInfo]:

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from allotter.documents import printable
 from allotter.resources import LONGEST_DURATION, SECOND
+from allotter.wording import printable
 
 _UNESCAPED_CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 

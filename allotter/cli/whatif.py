@@ -26,7 +26,7 @@ from allotter.cli.options import nodes_option, socket_option
 async def whatif(**options: Any) -> None:
     """Re-run a log, a trace or the daemon's history with a change, and compare."""
     from allotter.cli.process import log_to_stderr
-    from allotter.cli.whatif_lines import compare
+    from allotter.cli.whatif_runs import compare
 
     report = options["report"]
     if report is not None and not report.lower().endswith((".html", ".htm")):

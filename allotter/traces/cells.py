@@ -7,7 +7,6 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import TypeVar
 
-from allotter.documents import shown
 from allotter.errors import Refused
 from allotter.limits import LONGEST_ID
 from allotter.resources import (
@@ -19,6 +18,7 @@ from allotter.resources import (
     parse_quantity,
 )
 from allotter.traces.table import Row
+from allotter.wording import shown
 
 Value = TypeVar("Value")
 

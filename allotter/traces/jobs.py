@@ -6,13 +6,14 @@ from typing import NamedTuple
 from msgspec import structs
 
 from allotter.commands import TimedJob
-from allotter.documents import DocumentError, shown
+from allotter.documents import DocumentError
 from allotter.errors import Refused
 from allotter.limits import MOST_TASKS_PER_COMMAND
 from allotter.resources import SECOND
 from allotter.traces import cells, slurm
 from allotter.traces.cells import cell
 from allotter.traces.table import Row, Table
+from allotter.wording import shown
 
 _ALIASES = cells.RESOURCE_ALIASES | {"job": "id", "job_id": "id", "name": "id"}
 _ALIASES |= dict.fromkeys(("submit_time", "submitted", "arrival", "arrival_time"), "submit")

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable
 
 from allotter.commands import AddNode
-from allotter.documents import shown
 from allotter.errors import Refused
 from allotter.traces import cells
 from allotter.traces.cells import cell
 from allotter.traces.table import Row, Table, plain_name
+from allotter.wording import shown
 
 MOST_NODES = 100_000
 _ALIASES = cells.RESOURCE_ALIASES | {"node": "id", "name": "id"}

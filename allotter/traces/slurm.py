@@ -6,12 +6,12 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from allotter.commands import TimedJob
-from allotter.documents import shown
 from allotter.errors import Refused
 from allotter.limits import MOST_TASKS_PER_COMMAND
 from allotter.traces import cells
 from allotter.traces.cells import cell
 from allotter.traces.table import Row, Table
+from allotter.wording import shown
 
 COMMAND = "sacct --parsable2 --format=JobID,User,Partition,Submit,Start,ElapsedRaw,AllocTRES"
 _IDS = ("jobid", "jobidraw")

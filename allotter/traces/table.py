@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import TypeVar
 
-from allotter.documents import MAX_BYTES, DocumentError, decode_text, shown
+from allotter.documents import MAX_BYTES, DocumentError, decode_text
 from allotter.errors import Refused
+from allotter.wording import shown
 
 Value = TypeVar("Value")
 Row = dict[str, str]

@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator, Generator, Sequence
 from time import time_ns
 
-from allotter.documents import printable
 from allotter.engine import queries
 from allotter.engine.handlers.registry import handles
 from allotter.engine.pacing import Pace, paced
@@ -16,6 +15,7 @@ from allotter.projections.state import State
 from allotter.projections.story import Story, StoryEntry, story_entry
 from allotter.projections.summary import AppSummary, SummaryProjection
 from allotter.projections.usage import Usage, UsageProjection
+from allotter.wording import printable
 
 _RUN_EVENTS = 256
 

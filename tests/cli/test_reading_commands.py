@@ -59,6 +59,15 @@ def test_status_cuts_long_tables_short(cli, simulate):
     assert "n59 Active vcore 0/1" in words(cli("status", "l", "--all").stdout)
 
 
+async def test_status_finds_a_busy_application_behind_many_idle_ones(cli, tmp_path):
+    async with allotter.open(tmp_path / "l") as engine:
+        await engine.execute({"submit_app": {"id": f"a{n}"}} for n in range(1_100))
+        await engine.add_task("a1099", "t", {"vcore": 1})
+    lines = words(cli("status", "l").stdout)
+    assert lines[0].endswith("0 nodes, 1,100 applications, 0 tasks running, 1 pending")
+    assert (lines[-51].split()[0], lines[-1]) == ("a1099", "and 1,050 more; --all shows them")
+
+
 def test_events_are_numbered_and_after_skips_some(events):
     every = events()
     assert [event["sequence"] for event in every] == list(range(1, len(every) + 1))

@@ -1,4 +1,4 @@
-"""What `allotter history` prints."""
+"""Runs `allotter history`: finds what the id names, and prints its story."""
 
 from contextlib import suppress
 from typing import Any
@@ -9,8 +9,8 @@ from allotter import AppSummary, Queries, Story
 from allotter.cli.source import open_source
 from allotter.cli.terminal import format_time, say, say_json
 from allotter.cli.usage_tables import format_hours
-from allotter.documents import shown
 from allotter.errors import Refused, Unknown
+from allotter.wording import shown
 
 
 async def tell(
