@@ -109,6 +109,27 @@ def crowded_queues(n: int, rng: Random) -> Shape:
     return Shape(config(queues), nodes(n // 100) + steps, True)
 
 
+def ranked_backlog(n: int, rng: Random) -> Shape:
+    """Turnover under a backlog of applications, each of another priority"""
+    steps = one_each(n, ["root.q"], lambda: {"vcore": rng.choice([1, 3, 6, 12])})
+    steps[1::2] = [having(step, priority=rng.randrange(n)) for step in steps[1::2]]
+    return Shape(config([{"name": "q"}]), nodes(n // 100) + steps, True)
+
+
+def ranked_tasks(n: int, rng: Random) -> Shape:
+    """Turnover under one application's backlog, each task of another priority"""
+    tasks = [having(task("a", f"t{i}", vcore=3), priority=rng.randrange(n)) for i in range(n)]
+    return Shape(config([{"name": "q"}]), [*nodes(n // 100), app("a", "root.q"), *tasks], True)
+
+
+def fair_backlog(n: int, rng: Random) -> Shape:
+    """Turnover under a backlog of different sizes, of ten applications that share fairly"""
+    leaf = {"name": "q", "properties": {"application.sort.policy": "fair"}}
+    steps = [app(f"a{i}", "root.q") for i in range(10)]
+    steps += [task(f"a{i % 10}", f"t{i}", **any_size(rng)) for i in range(n)]
+    return Shape(config([leaf]), nodes(n // 100) + steps, True)
+
+
 SHAPES = (
     different_sizes,
     different_priorities,
@@ -120,6 +141,9 @@ SHAPES = (
     never_fits,
     deep_backlog,
     crowded_queues,
+    ranked_backlog,
+    ranked_tasks,
+    fair_backlog,
 )
 
 

@@ -12,7 +12,7 @@ from allotter.engine.scheduling.ranking import (
     share_bounds,
     shown,
 )
-from allotter.engine.scheduling.rungs import Applicant, Branch, Demand
+from allotter.engine.scheduling.rungs import Applicant, Branch, Demand, Rung
 from allotter.projections.cluster import Partition, Queue
 from allotter.projections.vectors import Kinds
 from allotter.projections.work import App, Task
@@ -129,6 +129,8 @@ class Agenda:
             branch = branches.get(queue)
             while branch and (parent := branch.parent):
                 branch.key = ()
+                if branch.filings:
+                    parent.note_move(branch)
                 if not branch.ready:
                     parent.withdraw(branch)
                 elif parent.children > 1 or branch.entry is None:  # An only child needs no key.
@@ -155,16 +157,17 @@ class Agenda:
         """A key that sorts leaves, as of the latest `first`."""
         return [branch.key or self._key(branch) for branch in leaf.descent]
 
+    def key_of(self, rung: Rung) -> Key:
+        """A key that sorts it among its siblings, as of the latest `first`."""
+        return self._key(rung) if not rung.key and isinstance(rung, Branch) else rung.key
+
     def _key(self, branch: Branch) -> Key:
         queue = branch.queue
         by_priority = queue.lineage[1].policy.by_priority
         branch.key = queue_key(queue, branch.priority or 0, branch.bounds, self._kinds, by_priority)
         return branch.key
 
-    def may_have_rivals_elsewhere(self, holder: Demand) -> bool:
-        return any(self._outdone_in(holder))
-
-    def _outdone_in(self, holder: Demand) -> Iterator[tuple[Branch, Branch, int]]:
+    def outdone_in(self, holder: Demand) -> Iterator[tuple[Branch, Branch, int]]:
         """Each ancestor where a higher priority waits, its child on the path, and the holder's."""
         priority, lineage = holder.head.spec.priority, holder.applicant.branch.lineage
         for own, parent in pairwise(lineage):
@@ -180,10 +183,11 @@ class Agenda:
             first, policy = leaf.first(), leaf.queue.policy
             lead = first.applicant.priorities[-1] - priority if policy.by_priority else 0
             place = (first.head.app.rank, -first.head.spec.priority, first.head.rank)
-            is_earlier = policy.fifo and place < (task.app.rank, -priority, task.rank)
+            goes_by_place = policy.fifo or first.head.app is task.app
+            is_earlier = goes_by_place and place < (task.app.rank, -priority, task.rank)
             if (lead > 0 or (lead == 0 and is_earlier)) and self._may_precede(first, holder):
                 rival = first
-        for parent, own, shows in self._outdone_in(holder):
+        for parent, own, shows in self.outdone_in(holder):
             others = [e for e in parent.heap if e[-1].entry is e and e[-1] is not own]
             if others and (best := min(others))[-1].priority > shows:
                 own_goes_first = rival is not None and own.entry is not None and own.entry < best
@@ -202,6 +206,8 @@ class Agenda:
                 continue
             branch, earlier = applicant.branch, applicant.key
             key = applicant.key = app_key(applicant.app, applicant.priorities[-1], branch.bounds)
+            if applicant.filings:
+                branch.note_move(applicant)
             if key != earlier and (applicant.parked or applicant.scouts):
                 self._on_rekey(applicant, key < earlier)
             if applicant.ready:

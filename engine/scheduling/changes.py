@@ -138,10 +138,8 @@ class Changes(Watcher):
             self.review_asides = self.review_reservations = True
         elif app in self._gangs.partial:
             del self._gangs.partial[app]
-            self._note_room_under(
-                (self.scheduler.partition.root,)
-            )  # Its nodes may be reserved again.
-        self._waiting.shelves.forget_order()
+            root = self.scheduler.partition.root
+            self._note_room_under((root,))  # Its nodes may be reserved again.
 
     def aside_changed(self, ceiling: Ceiling, task: Task) -> None:
         if task.bookmark is not None:

@@ -9,9 +9,9 @@ from allotter.engine.scheduling.attempt import expiry
 from allotter.engine.scheduling.conditions import CAPACITY, NODE_ROOM, Blocked, Under
 from allotter.engine.scheduling.gangs import kind_of_gang
 from allotter.engine.scheduling.preemption import may_preempt_from
+from allotter.engine.scheduling.racks import Gate, Label
 from allotter.engine.scheduling.reservations import RESERVE_AFTER, may_reserve
 from allotter.engine.scheduling.rungs import Demand
-from allotter.engine.scheduling.shelves import Gate, Label
 from allotter.projections.cluster import Ceiling
 from allotter.projections.work import Task
 
@@ -22,19 +22,19 @@ if TYPE_CHECKING:
 def park(scheduler: Scheduler, demand: Demand, blocked: Blocked) -> None:
     task, applicant, now = demand.head, demand.applicant, scheduler.journal.now
     app, spec = task.app, task.spec
+    scheduler.waiting.expect_moves(applicant)
     ripe_at = expiry(task) or task.added_at + RESERVE_AFTER
     entitled_at = may_preempt_from(task) or 0
     retry_at = min(
         (t for t in (ripe_at, entitled_at, blocked.retry_at or 0) if t > now), default=None
     )
-    priorities = (spec.priority, applicant.priorities[-1])
+    company = applicant if demand.waits_apart else applicant.priorities[-1]
     likeness = (
-        spec, app.ceilings, app.has_slot, priorities, ripe_at <= now, entitled_at <= now,
+        spec, app.ceilings, app.has_slot, company, ripe_at <= now, entitled_at <= now,
         demand.reserved, _peculiarity(scheduler, task),
     )  # fmt: skip
-    shelved = (applicant.branch, demand.reserved, may_reserve(task, now), priorities, spec.rules)
     conditions = tuple(
-        Label(gate, *shelved) if (gate := _gate(scheduler, task, condition)) else condition
+        _label(demand, gate, now) if (gate := _gate(scheduler, task, condition)) else condition
         for condition in blocked.conditions
     )
     scheduler.waiting.park(demand, likeness, Blocked(conditions, retry_at))
@@ -50,6 +50,20 @@ def _peculiarity(scheduler: Scheduler, task: Task) -> Hashable:
     if overtaken and any(c in overtaken and overtaken[c][1] is task for c in task.app.ceilings):
         return task
     return None if task.app.gang is None else kind_of_gang(task.app)
+
+
+def _label(demand: Demand, gate: Gate, now: int) -> Label:
+    if gate.ceiling is not None:
+        return Label(gate, demand.reserved, demand.waits_apart)
+    task, highest = demand.head, demand.applicant.priorities[-1]
+    is_in_priority_order = (
+        demand.reserved
+        or demand.waits_apart
+        or (task.spec.priority == highest and task.app.queue.policy.by_priority)
+    )
+    priorities = None if is_in_priority_order else (task.spec.priority, highest)
+    ripe = may_reserve(task, now)
+    return Label(gate, demand.reserved, demand.waits_apart, ripe, task.spec.rules, priorities)
 
 
 def _gate(scheduler: Scheduler, task: Task, condition: Hashable) -> Gate | None:

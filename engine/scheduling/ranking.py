@@ -21,6 +21,12 @@ def shown(queue: Queue, priority: int) -> int:
     return max(_LOWEST, min(_HIGHEST, priority + policy.offset)) if policy.offset else priority
 
 
+def standing(task: Task) -> tuple[int, Queue | None]:
+    """Tasks that are equal in this show the same priority wherever their paths meet."""
+    shifting = (q for q in task.app.queue.lineage if q.policy.offset or q.policy.priority_fence)
+    return task.spec.priority, next(shifting, None)
+
+
 def share_bounds(kinds: Kinds, queue: Queue) -> Bounds:
     """The queue's own guarantee, or else the nearest maximum."""
     amounts: dict[str, int] = {}

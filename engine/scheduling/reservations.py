@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from bisect import bisect_left, insort
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from typing import TYPE_CHECKING
 
 from allotter.engine import lifecycle
-from allotter.engine.scheduling.ranking import may_outrank, outranks, priority_lead
+from allotter.engine.scheduling.ranking import may_outrank, outranks, priority_lead, standing
 from allotter.engine.scheduling.topology import Test
 from allotter.projections.cluster import Node, Queue
 from allotter.projections.vectors import LANE
@@ -32,46 +32,59 @@ def may_reserve(task: Task, now: int) -> bool:
     return task.allocation == "none" and now >= task.added_at + RESERVE_AFTER
 
 
-def _standing(task: Task) -> tuple[int, Queue | None]:
-    """Tasks that are equal in this show the same priority wherever their paths meet."""
-    shifting = (q for q in task.app.queue.lineage if q.policy.offset or q.policy.priority_fence)
-    return task.spec.priority, next(shifting, None)
-
-
 class Reservations:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._all: dict[Task, None] = {}
         self._yielding: dict[tuple[int, Queue | None], dict[Queue, Holders]] = {}
+        self._priorities: dict[Queue | None, list[int]] = {}  # Of those, lowest first.
 
     def add(self, task: Task) -> None:
         self._all[task] = None
         if task.spec.ask.required_node is None:
-            by_leaf = self._yielding.setdefault(_standing(task), {})
-            insort(by_leaf.setdefault(task.app.queue, []), (*task.seniority(), task))
+            priority, shifting = key = standing(task)
+            if key not in self._yielding:
+                self._yielding[key] = {}
+                insort(self._priorities.setdefault(shifting, []), priority)
+            insort(self._yielding[key].setdefault(task.app.queue, []), (*task.seniority(), task))
 
     def remove(self, task: Task) -> None:
         del self._all[task]
         if task.spec.ask.required_node is None:
-            standing, leaf = _standing(task), task.app.queue
-            by_leaf = self._yielding[standing]
+            priority, shifting = key = standing(task)
+            leaf, by_leaf = task.app.queue, self._yielding[key]
             del by_leaf[leaf][bisect_left(by_leaf[leaf], task.seniority())]
             if not by_leaf[leaf]:
                 del by_leaf[leaf]
-                if not by_leaf:
-                    del self._yielding[standing]
+            if not by_leaf:
+                priorities = self._priorities[shifting]
+                del self._yielding[key], priorities[bisect_left(priorities, priority)]
+                if not priorities:
+                    del self._priorities[shifting]
+
+    def lowest(self) -> Hashable:
+        """While this is equal, the same priorities win some reservation."""
+        return tuple((shifting, levels[0]) for shifting, levels in self._priorities.items())
 
     def may_yield_to(self, task: Task) -> bool:
-        return any(may_outrank(task, holders[-1][2]) for holders in self._contested_by(task))
+        return any(
+            may_outrank(task, holders[-1][2])
+            for shifting in self._priorities
+            for level in self._contested_by(task, shifting)
+            for holders in level
+        )
 
-    def _contested_by(self, task: Task) -> Iterator[Holders]:
-        leaf, (own_priority, own_shifting) = task.app.queue, _standing(task)
-        for (priority, shifting), by_leaf in self._yielding.items():
-            if shifting is not own_shifting or priority < own_priority:
-                if priority_lead(task, next(iter(by_leaf.values()))[0][2])[0] > 0:
-                    yield from by_leaf.values()
-            elif priority == own_priority and leaf in by_leaf:
-                yield by_leaf[leaf]
+    def _contested_by(self, task: Task, shifting: Queue | None) -> Iterator[Iterable[Holders]]:
+        """For each priority from the lowest up, the holders that it may outrank."""
+        leaf = task.app.queue
+        for priority in self._priorities[shifting]:
+            by_leaf = self._yielding[priority, shifting]
+            if priority_lead(task, next(iter(by_leaf.values()))[0][2])[0] > 0:
+                yield by_leaf.values()
+                continue
+            if priority == task.spec.priority and leaf in by_leaf:
+                yield (by_leaf[leaf],)
+            return
 
     def choose(self, task: Task) -> Node | None:
         """The unreserved node closest to fitting, or else that of the weakest who yields."""
@@ -96,15 +109,16 @@ class Reservations:
         return sum(parts), *finder.unreserved.entries[node][:2]
 
     def _weakest_held(self, task: Task, allows: Test | None) -> Node | None:
-        yielding = []
-        for holders in self._contested_by(task):
-            for app_rank, rank, holder in reversed(holders):
-                if not outranks(task, holder):
-                    break
-                if self._scheduler.finder.may_use(task, holder.host, allows):
-                    yielding.append((-holder.spec.priority, app_rank, rank, holder))
-                    break
-        return max(yielding)[3].host if yielding else None
+        def weakest(holders: Holders) -> Task | None:
+            latest_first = (holder for _, _, holder in reversed(holders))
+            yielding = takewhile(partial(outranks, task), latest_first)
+            return next((h for h in yielding if finder.may_use(task, h.host, allows)), None)
+
+        finder, found = self._scheduler.finder, list[Task]()
+        for shifting in self._priorities:
+            levels = self._contested_by(task, shifting)
+            found += next(filter(None, ([*filter(None, map(weakest, at))] for at in levels)), [])
+        return max(found, key=lambda h: (-h.spec.priority, h.seniority())).host if found else None
 
     def make(self, task: Task, node: Node) -> None:
         journal = self._scheduler.journal

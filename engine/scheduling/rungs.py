@@ -27,10 +27,12 @@ class Member:
 class Rung(Member):
     """A heap of the members that are ready to be tried."""
 
-    __slots__ = ("heap", "ready")
+    __slots__ = ("filings", "heap", "key", "ready")
 
     def __init__(self) -> None:
         self.entry = None
+        self.key: Key = ()  # Empty until it is needed.
+        self.filings = 0  # The racks that keep it in order, and so must hear when it moves.
         self.heap: list[Entry] = []
         self.ready = 0
 
@@ -80,6 +82,16 @@ class Demand(Member):
         self.ticket: Entry | None = None  # and its place there.
         self.scouts: Cohort | None = None  # The cohort for which it is being tried.
 
+    @property
+    def waits_apart(self) -> bool:
+        return self.applicant.apart and not self.reserved
+
+    def order_on_shelf(self) -> Key:
+        """What sorts it there ahead of its task's own priority and rank."""
+        if self.reserved:
+            return -self.head.spec.priority, self.head.app.rank
+        return () if self.applicant.apart else self.applicant.key
+
     def advance(self) -> None:
         """The head has left, and another task remains."""
         tasks, start = self.tasks, self.start + 1
@@ -92,12 +104,12 @@ class Demand(Member):
 
 
 class Applicant(Rung):
-    __slots__ = ("app", "branch", "demands", "key", "parked", "priorities", "resume_at", "scouts")
+    __slots__ = ("apart", "app", "branch", "demands", "parked", "priorities", "resume_at", "scouts")
 
     def __init__(self, app: App, branch: Branch) -> None:
         Rung.__init__(self)
         self.app, self.branch = app, branch
-        self.key: Key = ()
+        self.apart = False  # Its demands wait on shelves of their own, which move along with it.
         self.priorities: list[int] = []  # Of all its demands, sorted.
         self.demands: dict[object, Demand] = {}  # By spec: the one that a new task joins.
         self.parked: dict[Demand, bool] = {}  # True if it was a node that it lacked.
@@ -107,8 +119,8 @@ class Applicant(Rung):
 
 class Branch(Rung):
     __slots__ = (
-        "bounds", "children", "descent", "holders", "key", "lineage", "parent", "priorities",
-        "priority", "queue",
+        "bounds", "children", "descent", "holders", "lineage", "moved", "moves", "parent",
+        "priorities", "priority", "queue",
     )  # fmt: skip
 
     def __init__(self, queue: Queue, parent: Branch | None, bounds: Bounds) -> None:
@@ -116,8 +128,14 @@ class Branch(Rung):
         self.queue, self.parent, self.bounds = queue, parent, bounds
         self.lineage: tuple[Branch, ...] = (self, *parent.lineage) if parent else (self,)
         self.descent = self.lineage[-2::-1]  # From root's child down to itself.
-        self.key: Key = ()  # Empty until it is needed.
         self.children = 0
         self.priorities: list[int] = []  # That its applications or children show, sorted.
         self.priority: int | None = None  # That it shows; None with nothing pending.
         self.holders = Rung()  # Ready demands that hold a reservation. They go before the rest.
+        self.moves = 0
+        self.moved: dict[Rung, int] = {}  # Members with filings, by their latest move, in order.
+
+    def note_move(self, member: Rung) -> None:
+        self.moves += 1
+        self.moved.pop(member, None)
+        self.moved[member] = self.moves

@@ -89,8 +89,8 @@ class Scheduler:
         if demand.applicant.resume_at > self.journal.now and not demand.reserved:
             self.waiting.park(demand, demand, Blocked((), demand.applicant.resume_at))
         elif isinstance(outcome, Node):
-            if self.waiting.lines:
-                starvation.note_overtaking(self, demand)
+            if self.waiting.lines and not starvation.note_overtaking(self, demand):
+                return False
             cause = "its reservation was served" if demand.reserved else "it was next"
             lifecycle.start(self.journal, demand.head, outcome, cause)
             return True

@@ -1,147 +1,114 @@
-"""Cohorts that wait for room, kept so that freed room wakes only the first that it can hold."""
+"""Cohorts that wait for room, in the agenda's order, with a search for the first that it holds."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from heapq import heapify, heappop, heappush, heapreplace
-from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from collections.abc import Callable, Hashable, Iterator
+from itertools import islice, takewhile
+from typing import TYPE_CHECKING, NamedTuple
 
-from allotter.engine.scheduling.agenda import Agenda
 from allotter.engine.scheduling.fit_tree import FitTree
-from allotter.engine.scheduling.rungs import Branch
-from allotter.projections.cluster import Ceiling
-from allotter.projections.vectors import Kinds
+from allotter.engine.scheduling.ranking import Key
+from allotter.engine.scheduling.rungs import Branch, Rung
 from allotter.projections.work import Task
 
 if TYPE_CHECKING:
+    from allotter.engine.scheduling.racks import Rack
     from allotter.engine.scheduling.waiting import Cohort
 
-_INDEXED_AT_ONCE = 256
 
+class Probe(NamedTuple):
+    """Asks for the first task that `room` holds, if it `wins` that room from a reservation."""
 
-class Gate(NamedTuple):
-    """Where the room must come free."""
-
-    kind: Literal["nodes", "headroom", "spare room", "guarantee"]
-    ceiling: Ceiling | None = None
-    holder: Task | None = None  # For whom room is set aside there.
-
-
-class Label(NamedTuple):
-    """What the cohorts on one shelf share. An earlier one outranks all that a later one does."""
-
-    gate: Gate
-    leaf: Branch
-    reserved: bool
-    may_reserve: bool
-    priorities: tuple[int, int]  # Of the tasks, and of their applications.
-    rules: Hashable
+    room: int
+    wins: Callable[[Task], bool] | None = None
+    rivals: Hashable = None  # While this is equal, who lost in other leaves loses again.
 
 
 class Shelf:
-    def __init__(self, label: Label, kinds: Kinds) -> None:
-        self.label = label
-        self.tree: FitTree[Cohort] = FitTree(kinds)
-        self.tried: dict[Cohort, None] = {}  # Since room last came free.
-        self.unsorted: dict[Cohort, None] = {}
+    """Those of one leaf, or of one application. An earlier one wins all that a later one does."""
 
-    def is_empty(self) -> bool:
-        return not (self.tree.entries or self.tried or self.unsorted)
+    def __init__(self, rack: Rack, rung: Rung, leaf: Branch, bay: Bay) -> None:
+        self.rack, self.rung, self.leaf, self.bay = rack, rung, leaf, bay
+        self.tree: FitTree[Cohort] = FitTree(rack.kinds)
 
-    def sort_some(self) -> None:
-        for cohort in list(islice(self.unsorted, _INDEXED_AT_ONCE)):
-            del self.unsorted[cohort]
-            self.tree.put((*cohort.place(), -cohort.spec.size, cohort))
+    def order(self) -> list[Key]:
+        return [self.rack.key_of(rung) for rung in (*self.leaf.descent, self.rung)]
 
-    def first_within(self, room: int) -> Cohort | None:
-        while (entry := self.tree.first(-room)) is not None:
+    def put(self, cohort: Cohort) -> None:
+        self.tree.put(self.rack.entry_of(cohort))
+
+    def first(self, probe: Probe, but: Rung | None = None) -> Cohort | None:
+        while (entry := self.tree.first(-probe.room)) is not None:
             cohort = entry[3]
             if entry[:2] == cohort.place():
-                return cohort
-            self.tree.put((*cohort.place(), entry[2], cohort))
+                return cohort if probe.wins is None or probe.wins(cohort.first().head) else None
+            self.put(cohort)  # It has moved down.
         return None
 
 
-class HotLeaves:
-    """The leaves, in the agenda's order, with shelves that freed room may have a use for."""
+class Bay:
+    """The shelves under one queue. It puts them in order only when it is searched."""
 
-    def __init__(self, agenda: Agenda) -> None:
-        self._order = agenda.leaf_order
-        self.shelves: dict[Branch, dict[Shelf, None]] = {}
-        self._heap: list[tuple[Any, Branch]] | None = None
+    def __init__(self, rack: Rack, rung: Branch, bay: Bay | None) -> None:
+        self.rack, self.rung, self.bay = rack, rung, bay
+        self.parts: dict[Rung, Bay | Shelf] = {}
+        self._tree: FitTree[Bay | Shelf] = FitTree(rack.kinds)
+        self._unfiled: dict[Bay | Shelf, None] = {}
+        self._moves_seen = rung.moves
 
-    def add(self, shelf: Shelf) -> None:
-        leaf = shelf.label.leaf
-        if leaf not in self.shelves:
-            self.shelves[leaf] = {}
-            if self._heap is not None:
-                heappush(self._heap, ([], leaf))  # First for now; it sinks when it is looked at.
-        self.shelves[leaf][shelf] = None
+    def add(self, part: Bay | Shelf) -> None:
+        self.parts[part.rung] = part
+        part.rung.filings += 1
 
-    def forget_order(self) -> None:
-        """A leaf may have moved up. Those that move down are noticed when they come to the top."""
-        self._heap = None
+    def remove(self, part: Bay | Shelf) -> None:
+        del self.parts[part.rung]
+        self._tree.discard(part)
+        self._unfiled.pop(part, None)
+        part.rung.filings -= 1
+        if not part.rung.filings:
+            self.rung.moved.pop(part.rung, None)
 
-    def first(self) -> Branch:
-        if self._heap is None:
-            self._heap = [(self._order(leaf), leaf) for leaf in self.shelves]
-            heapify(self._heap)
-        while True:
-            key, leaf = self._heap[0]
-            if leaf not in self.shelves:
-                heappop(self._heap)
-            elif (current := self._order(leaf)) != key:
-                heapreplace(self._heap, (current, leaf))
-            else:
-                return leaf
+    def note_gain(self, part: Bay | Shelf) -> None:
+        """It holds another cohort, so a search that failed there may succeed."""
+        self._unfiled[part] = None
+        if self.bay is not None:
+            self.bay.note_gain(self)
 
+    def first(self, probe: Probe, but: Rung | None = None) -> Cohort | None:
+        if len(self.parts) == 1:
+            [(rung, part)] = self.parts.items()
+            return None if rung is but else part.first(probe)
+        self._refile()
+        found = None
 
-class Shelves:
-    def __init__(self, agenda: Agenda, kinds: Kinds) -> None:
-        self._kinds = kinds
-        self._by_ceiling: dict[Ceiling | None, dict[Label, Shelf]] = {}
-        self.hot_reserved, self.hot_unreserved = HotLeaves(agenda), HotLeaves(agenda)
+        def serves(part: Bay | Shelf) -> bool:
+            nonlocal found
+            found = part.first(probe)
+            return found is not None
 
-    def put(self, cohort: Cohort, label: Label) -> None:
-        alike = self._by_ceiling.setdefault(label.gate.ceiling, {})
-        shelf = alike.get(label) or alike.setdefault(label, Shelf(label, self._kinds))
-        if shelf not in cohort.shelves:
-            cohort.shelves.append(shelf)
+        queue = self.rung.queue
+        if probe.wins and queue.config.leaf and queue.policy.fifo:
+            # One application's new reservation changes what another can win, so remember nothing.
+            entry = self._tree.first(-probe.room, allows=serves)
+        else:
+            entry = self._tree.first(-probe.room, probe.rivals, serves, lambda p: p.rung is not but)
+        return entry and found
 
-    def note_tried(self, cohort: Cohort) -> None:
-        for shelf in cohort.shelves:
-            shelf.tree.discard(cohort)
-            shelf.unsorted.pop(cohort, None)
-            shelf.tried[cohort] = None
+    def in_order(self) -> Iterator[tuple[Key, Bay | Shelf]]:
+        self._refile()
+        return ((entry[0], entry[3]) for entry in self._tree.in_order())
 
-    def take(self, cohort: Cohort) -> None:
-        self.note_tried(cohort)
-        for shelf in cohort.shelves:
-            del shelf.tried[cohort]
-            if shelf.is_empty():
-                ceiling = shelf.label.gate.ceiling
-                del self._by_ceiling[ceiling][shelf.label]
-                if not self._by_ceiling[ceiling]:
-                    del self._by_ceiling[ceiling]
-        cohort.shelves.clear()
-
-    def heat(self, ceiling: Ceiling | None) -> None:
-        """Room has come free under a ceiling, or with None on the nodes."""
-        if alike := self._by_ceiling.get(ceiling):
-            self.forget_order()
-            for shelf in alike.values():
-                if shelf.unsorted:
-                    shelf.unsorted |= shelf.tried
-                    shelf.tried.clear()
-                else:
-                    shelf.unsorted, shelf.tried = shelf.tried, shelf.unsorted
-                self.keep_hot(shelf)
-
-    def keep_hot(self, shelf: Shelf) -> None:
-        if shelf.tree.entries or shelf.unsorted:
-            (self.hot_reserved if shelf.label.reserved else self.hot_unreserved).add(shelf)
-
-    def forget_order(self) -> None:
-        self.hot_reserved.forget_order()
-        self.hot_unreserved.forget_order()
+    def _refile(self) -> None:
+        branch, parts, unfiled = self.rung, self.parts, self._unfiled
+        if self._moves_seen != branch.moves:
+            news = takewhile(
+                lambda move: move[1] > self._moves_seen, reversed(branch.moved.items())
+            )
+            moved = [rung for rung, _ in islice(news, len(parts))]
+            for rung in parts if len(moved) == len(parts) else moved:
+                if rung in parts:
+                    unfiled[parts[rung]] = None
+            self._moves_seen = branch.moves
+        for part in unfiled:
+            self._tree.put((self.rack.key_of(part.rung), id(part), 0, part))
+        unfiled.clear()

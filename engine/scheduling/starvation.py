@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from allotter import events
 from allotter.engine.scheduling import quotas
 from allotter.engine.scheduling.ranking import outranks
 from allotter.engine.scheduling.rungs import Demand
-from allotter.engine.scheduling.waiting import Line
 from allotter.projections.cluster import Ceiling
 from allotter.projections.work import Task
 
@@ -18,53 +18,41 @@ if TYPE_CHECKING:
 _NEVER = float("inf")
 
 
-def note_overtaking(scheduler: Scheduler, winner: Demand) -> None:
-    """Call just before the winner's first task starts. Each ceiling remembers one task."""
+def note_overtaking(scheduler: Scheduler, winner: Demand) -> bool:
+    """Call just before the winner's first task starts, and again for as long as it says False.
+
+    Each ceiling remembers one task.
+    """
     journal, lines = scheduler.journal, scheduler.waiting.lines
-    for ceiling in winner.head.app.ceilings:
-        line = lines.get(ceiling)
-        if (
-            line is not None
-            and ceiling.load + line.largest & scheduler.kinds.guards
-            and ceiling not in scheduler.partition.overtaken
-            and (task := _first_overtaken(scheduler, winner, ceiling, line))
-        ):
-            cause = f"{winner.head!r} went first"
+    guards, overtaken = scheduler.kinds.guards, scheduler.partition.overtaken
+    tight = [
+        ceiling
+        for ceiling in winner.head.app.ceilings
+        if ceiling in lines
+        and ceiling.load + lines[ceiling].largest & guards
+        and ceiling not in overtaken
+    ]
+    if tight and not all(lines[ceiling].shelve_some() for ceiling in tight):
+        return False
+    for ceiling in tight:
+        counts = partial(_is_overtaken, scheduler, winner.head, ceiling)
+        if ceiling in lines and (demand := lines[ceiling].first_too_large(winner, counts)):
+            task, cause = demand.head, f"{winner.head!r} went first"
             journal.emit(
                 events.TaskOvertaken(
                     journal.now, cause, task.app.id, task.id, ceiling.path, ceiling.limit
                 )
             )
+    return True
 
 
-def _first_overtaken(
-    scheduler: Scheduler, winner: Demand, ceiling: Ceiling, line: Line
-) -> Task | None:
-    load, wanted = ceiling.load, winner.head.spec.guard
-    short = [c for c in line.cohorts if load + c.spec.size & c.spec.guard]
-    if not short:
-        line.largest = 0
-        for cohort in line.cohorts:
-            line.largest = scheduler.kinds.larger(line.largest, cohort.spec.size)
-        return None
-    agenda, own_leaf = scheduler.agenda, winner.applicant.branch
-    own = agenda.order(winner)
-    # A cohort's place is never later than its first demand's, and is quicker to compare.
-    earlier = [
-        demand
-        for cohort in short
-        if cohort.spec.guard & wanted
-        and (
-            cohort.leaf is not own_leaf
-            or cohort.reserved
-            or cohort.heap[0][0] <= winner.applicant.key
-        )
-        and agenda.order(demand := cohort.first()) < own
-    ]
-    for demand in sorted(earlier, key=agenda.order):
-        if quotas.short_at(demand.head) is ceiling and deserves_room(scheduler, demand.head):
-            return demand.head
-    return None
+def _is_overtaken(scheduler: Scheduler, winner: Task, ceiling: Ceiling, earlier: Demand) -> bool:
+    task = earlier.head
+    return (
+        bool(task.spec.guard & winner.spec.guard)
+        and quotas.short_at(task) is ceiling
+        and deserves_room(scheduler, task)
+    )
 
 
 def deserves_room(scheduler: Scheduler, task: Task) -> bool:

@@ -9,34 +9,40 @@ from heapq import heapify, heappop, heappush
 
 from allotter.engine.scheduling.agenda import Agenda
 from allotter.engine.scheduling.conditions import CAPACITY, Blocked
-from allotter.engine.scheduling.rungs import Applicant, Demand, Entry
-from allotter.engine.scheduling.shelves import Label, Shelf, Shelves
+from allotter.engine.scheduling.lines import Line
+from allotter.engine.scheduling.racks import Label, Rack, Racks
+from allotter.engine.scheduling.ranking import Key
+from allotter.engine.scheduling.rungs import Applicant, Demand, Entry, Rung
+from allotter.engine.scheduling.shelves import Shelf
 from allotter.projections.cluster import Ceiling, Partition
 from allotter.projections.deadlines import Deadlines
 from allotter.projections.vectors import Kinds
 
+FEW_DEMANDS = 32  # An application that moves with more than these waiting has them wait apart.
+
 
 class Cohort:
     __slots__ = (
-        "ceilings", "conditions", "count", "heap", "is_open", "key", "leaf", "offered_by",
-        "reserved", "shelves", "spec",
+        "ceilings", "conditions", "count", "heap", "home", "is_open", "key", "leaf", "offered_by",
+        "racks", "reserved", "spec",
     )  # fmt: skip
 
     def __init__(self, key: Hashable, first: Demand) -> None:
         self.key, self.spec = key, first.head.spec
         self.leaf, self.reserved = first.applicant.branch, first.reserved
+        self.home: Rung = first.applicant if first.waits_apart else self.leaf  # Of its shelves.
         self.heap: list[Entry] = []
         self.count = 0
         self.is_open = False
         self.conditions: list[Hashable] = []
-        self.shelves: list[Shelf] = []
+        self.racks: list[Rack] = []
         self.offered_by: Shelf | None = None  # It offers no other until the scout is tried.
         self.ceilings: tuple[Ceiling, ...] = ()  # Those whose `Line` lists it.
 
-    def place(self) -> tuple[object, tuple[int, int]]:
+    def place(self) -> tuple[Key, Key]:
         """That of its first demand. The id parts it from where that demand waited before."""
         self.first()
-        return self.heap[0][0], (self.heap[0][1], id(self))
+        return self.heap[0][0], (-self.spec.priority, self.heap[0][1], id(self))
 
     def first(self) -> Demand:
         heap = self.heap
@@ -46,35 +52,24 @@ class Cohort:
         return demand
 
 
-class Line:
-    """The cohorts under a ceiling that could be overtaken there."""
-
-    __slots__ = ("cohorts", "largest")
-
-    def __init__(self) -> None:
-        self.cohorts: dict[Cohort, None] = {}
-        self.largest = 0  # No less than any of their sizes.
-
-
 class Waiting:
     def __init__(self, partition: Partition, kinds: Kinds) -> None:
         self._kinds = kinds
         self.agenda = Agenda(partition, kinds, self._rekeyed)
-        self.shelves = Shelves(self.agenda, kinds)
+        self.racks = Racks(self.agenda, kinds)
         self.cohorts: dict[Hashable, Cohort] = {}
         self.by_condition: dict[Hashable, dict[Cohort, None]] = {}
         self.lines: dict[Ceiling, Line] = {}
         self.retries: Deadlines[Demand] = Deadlines()
 
     def park(self, demand: Demand, likeness: Hashable, blocked: Blocked) -> None:
-        """Demands of equal `likeness` fail alike. A condition that is a `Label` names a shelf."""
+        """Demands of equal `likeness` fail alike. A condition that is a `Label` names a rack."""
         applicant, head = demand.applicant, demand.head
         self.agenda.make_unready(demand)
         cohort = self.cohorts.get(likeness)
         if cohort is None:
             cohort = self.cohorts[likeness] = Cohort(likeness, demand)
-        order = head.app.rank if demand.reserved else applicant.key
-        demand.cohort, demand.ticket = cohort, (order, head.rank, demand)
+        demand.cohort, demand.ticket = cohort, (demand.order_on_shelf(), head.rank, demand)
         heappush(cohort.heap, demand.ticket)
         cohort.count += 1
         cohort.is_open = False
@@ -83,17 +78,27 @@ class Waiting:
             heapify(cohort.heap)
         for condition in blocked.conditions:
             if isinstance(condition, Label):
-                self.shelves.put(cohort, condition)
+                self.racks.put(cohort, condition)
             elif condition not in cohort.conditions:
                 cohort.conditions.append(condition)
                 self.by_condition.setdefault(condition, {})[cohort] = None
-        self.shelves.note_tried(cohort)
-        if not cohort.ceilings and CAPACITY not in blocked.conditions and head.app.ceilings:
+        self.racks.note_tried(cohort)
+        if cohort.ceilings and cohort.heap[0] is demand.ticket:
+            for ceiling in cohort.ceilings:
+                self.lines[ceiling].note_move(cohort)
+        elif not cohort.ceilings and CAPACITY not in blocked.conditions:
             self._join_lines(cohort, head.app.ceilings)
         applicant.parked[demand] = False
         if blocked.retry_at is not None:
             self.retries.set(demand, blocked.retry_at)
         self.relay(demand)
+
+    def expect_moves(self, applicant: Applicant) -> None:
+        """Set a large backlog apart before its application moves, when that is still quick."""
+        if len(applicant.parked) > FEW_DEMANDS and not applicant.apart:
+            priorities = applicant.priorities
+            if priorities[0] != priorities[-1] or not applicant.app.queue.policy.fifo:
+                self._regroup(applicant, False)
 
     def wake(self, demand: Demand) -> None:
         cohort = demand.cohort
@@ -136,7 +141,7 @@ class Waiting:
     def _send_scout(self, cohort: Cohort) -> None:
         while cohort.count:
             demand = cohort.first()
-            in_its_place = demand.reserved or cohort.heap[0][0] == demand.applicant.key
+            in_its_place = cohort.heap[0][0] == demand.order_on_shelf()
             self.wake(demand)
             if in_its_place:
                 demand.scouts = cohort
@@ -146,11 +151,16 @@ class Waiting:
 
     def _end_offer(self, cohort: Cohort) -> None:
         if cohort.offered_by is not None:
-            self.shelves.keep_hot(cohort.offered_by)
+            self.racks.note_scout_tried(cohort.offered_by)
             cohort.offered_by = None
 
     def _rekeyed(self, applicant: Applicant, moved_up: bool) -> None:
-        if moved_up:
+        if not applicant.apart:
+            self._regroup(applicant, moved_up)
+
+    def _regroup(self, applicant: Applicant, moved_up: bool) -> None:
+        applicant.apart = len(applicant.parked) > FEW_DEMANDS
+        if moved_up or applicant.apart:
             self.wake_applicant(applicant)
         for scout in list(applicant.scouts):
             self.relay(scout)
@@ -158,9 +168,9 @@ class Waiting:
     def _join_lines(self, cohort: Cohort, ceilings: tuple[Ceiling, ...]) -> None:
         cohort.ceilings = ceilings
         for ceiling in ceilings:
-            line = self.lines.get(ceiling) or self.lines.setdefault(ceiling, Line())
-            line.cohorts[cohort] = None
-            line.largest = self._kinds.larger(line.largest, cohort.spec.size)
+            if ceiling not in self.lines:
+                self.lines[ceiling] = Line(ceiling, self.agenda, self._kinds)
+            self.lines[ceiling].add(cohort)
 
     def _drop_conditions(self, cohort: Cohort) -> None:
         for condition in cohort.conditions:
@@ -169,14 +179,13 @@ class Waiting:
             if not cohorts:
                 del self.by_condition[condition]
         cohort.conditions.clear()
-        self.shelves.take(cohort)
+        self.racks.take(cohort)
 
     def _disband(self, cohort: Cohort) -> None:
         del self.cohorts[cohort.key]
         cohort.heap.clear()
         self._drop_conditions(cohort)
         for ceiling in cohort.ceilings:
-            cohorts = self.lines[ceiling].cohorts
-            del cohorts[cohort]
-            if not cohorts:
+            self.lines[ceiling].remove(cohort)
+            if not self.lines[ceiling].count:
                 del self.lines[ceiling]

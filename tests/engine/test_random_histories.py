@@ -85,8 +85,12 @@ class Orderly(Core):
         assert all(isinstance(outcome, Blocked) for outcome in self.outcomes().values())
 
 
-def test_the_first_that_can_start_does_and_a_pass_leaves_no_move():
-    for seed in seeds(60):
+@pytest.mark.parametrize("as_if_crowded", [False, True])
+def test_the_first_that_can_start_does_and_a_pass_leaves_no_move(as_if_crowded, monkeypatch):
+    if as_if_crowded:
+        monkeypatch.setattr("allotter.engine.scheduling.racks.SHELVES_PER_SEARCH", 0.01)
+        monkeypatch.setattr("allotter.engine.scheduling.waiting.FEW_DEMANDS", 1)
+    for seed in (*seeds(60), 443):
         work = RandomWork(seed)
         try:
             rig_for(seed, work, core=Orderly).attempt(*work.steps(STEPS))
