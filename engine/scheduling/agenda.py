@@ -143,6 +143,10 @@ class Agenda:
             return leaf.holders.first()
         return self._root.first() if self._root.ready else None
 
+    def first_unreserved(self) -> Demand:
+        """There must be one."""
+        return self._root.first()
+
     def order(self, demand: Demand) -> list[Key]:
         """A key that sorts any two demands."""
         applicant, head = demand.applicant, demand.head
@@ -183,19 +187,20 @@ class Agenda:
             first, policy = leaf.first(), leaf.queue.policy
             lead = first.applicant.priorities[-1] - priority if policy.by_priority else 0
             place = (first.head.app.rank, -first.head.spec.priority, first.head.rank)
-            goes_by_place = policy.fifo or first.head.app is task.app
-            is_earlier = goes_by_place and place < (task.app.rank, -priority, task.rank)
-            if (lead > 0 or (lead == 0 and is_earlier)) and self._may_precede(first, holder):
+            is_earlier = policy.fifo and place < (task.app.rank, -priority, task.rank)
+            if (lead > 0 or (lead == 0 and is_earlier)) and self.may_precede(first, holder):
                 rival = first
-        for parent, own, shows in self.outdone_in(holder):
-            others = [e for e in parent.heap if e[-1].entry is e and e[-1] is not own]
+            elif (own := holder.applicant).ready and own.first().head.spec.priority > priority:
+                rival = own.first()
+        for parent, child, shows in self.outdone_in(holder):
+            others = [e for e in parent.heap if e[-1].entry is e and e[-1] is not child]
             if others and (best := min(others))[-1].priority > shows:
-                own_goes_first = rival is not None and own.entry is not None and own.entry < best
-                if not own_goes_first and self._may_precede(first := best[-1].first(), holder):
+                own_goes_first = rival and child.entry and child.entry < best
+                if not own_goes_first and self.may_precede(first := best[-1].first(), holder):
                     rival = first
         return rival
 
-    def _may_precede(self, rival: Demand, holder: Demand) -> bool:
+    def may_precede(self, rival: Demand, holder: Demand) -> bool:
         """The priority that its application or queue shows may be that of a task that waits."""
         return outranks(rival.head, holder.head) or self.order(rival) < self.order(holder)
 

@@ -82,10 +82,10 @@ class Scheduler:
         """Start its first task, make another move for it, or park it. True for a start."""
         outcome = attempt(self, demand.head)
         if demand.reserved and not isinstance(outcome, Blocked):
-            if self.offers.is_open and self.offers.offer_to_rivals(demand):
+            if (contender := self._contender(demand)) is None:
                 return False
-            if rival := self.agenda.rival(demand):
-                demand, outcome = rival, attempt(self, rival.head)
+            if contender is not demand:
+                demand, outcome = contender, attempt(self, contender.head)
         if demand.applicant.resume_at > self.journal.now and not demand.reserved:
             self.waiting.park(demand, demand, Blocked((), demand.applicant.resume_at))
         elif isinstance(outcome, Node):
@@ -99,6 +99,19 @@ class Scheduler:
         else:
             outcome()
         return False
+
+    def _contender(self, holder: Demand) -> Demand | None:
+        """Who gets the turn of a holder that could move. None while room is still being offered."""
+        agenda, offers = self.agenda, self.offers
+        if offers.is_open and offers.offer_to_rivals(holder):
+            return None
+        rival = agenda.rival(holder)
+        if rival is None or isinstance(attempt(self, rival.head), Blocked):
+            return rival or holder
+        first = agenda.first_unreserved()  # The holder yields, so the usual order holds.
+        if offers.is_open and offers.offer_before(first):
+            return None
+        return first if agenda.may_precede(first, holder) else rival
 
     def _meet_deadlines(self) -> Sliced[None]:
         now, over_quota = self.journal.now, self.partition.over_quota
