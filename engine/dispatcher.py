@@ -22,7 +22,7 @@ from allotter.events import ClockLagged
 from allotter.events.writer import LogWriter
 from allotter.resources import SECOND
 
-SLICE_SECONDS = 0.008  # Leaves room, within 20 ms, to encode the slice's events.
+TURN_SLICE_SECONDS = 0.008  # Leaves room, within 20 ms, to encode the slice's events.
 _CLOSED = "the engine is closed"
 _MOST_STAGED_BATCHES = 256
 _TIMER_SLACK = 0.005  # Deadlines that are close together share one wake-up.
@@ -181,7 +181,7 @@ class Dispatcher:
 
     async def _drive(self, work: Generator[bool | Lookup, None, Result]) -> Result:
         """Run the core in slices, between which the host's other tasks get the event loop."""
-        slice_end, resume = perf_counter() + SLICE_SECONDS, work.__next__
+        slice_end, resume = perf_counter() + TURN_SLICE_SECONDS, work.__next__
         try:
             while True:
                 pause = resume()
@@ -194,7 +194,7 @@ class Dispatcher:
                     if pause and len(self.log.staged) >= _MOST_STAGED_BATCHES:
                         await self._commit()
                     await asyncio.sleep(0)
-                    slice_end = perf_counter() + SLICE_SECONDS
+                    slice_end = perf_counter() + TURN_SLICE_SECONDS
         except StopIteration as finished:
             result: Result = finished.value
             return result

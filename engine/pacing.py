@@ -9,21 +9,21 @@ import anyio.lowlevel
 Result = TypeVar("Result")
 
 # From its socket to its reply a command takes several rounds of the loop, with a slice in each.
-_SLICE_SECONDS = 0.002
+SLICE_SECONDS = 0.002
 
 
 class Pace:
     """Shares the event loop: `if pace.is_due(): await pace.pause()`."""
 
     def __init__(self) -> None:
-        self._slice_end = perf_counter() + _SLICE_SECONDS
+        self._slice_end = perf_counter() + SLICE_SECONDS
 
     def is_due(self) -> bool:
         return perf_counter() > self._slice_end
 
     async def pause(self) -> None:
         await anyio.lowlevel.checkpoint()
-        self._slice_end = perf_counter() + _SLICE_SECONDS
+        self._slice_end = perf_counter() + SLICE_SECONDS
 
 
 async def paced(work: Generator[object, None, Result]) -> Result:

@@ -214,8 +214,9 @@ def _tagged_amounts(tags: dict[str, str], key: str) -> Amounts | None:
 
 def _admit_gang(nearest: Queue, path: str, quota: Template | None, gang: GangPlan) -> None:
     exists = nearest.path == path
-    if not (nearest.policy if exists else read_policy(_properties(nearest, path))).fifo:
-        raise NoQueue(f"a gang needs a FIFO queue, and {path} sorts fair")
+    policy = nearest.policy if exists else read_policy(_properties(nearest, path))
+    if not policy.fifo:
+        raise NoQueue(f"a gang needs a FIFO queue, and {path} sorts {policy.order}")
     total: Counter[str] = Counter()
     for group in gang.groups:
         total.update({kind: n * group.members for kind, n in group.ask.resources.items()})

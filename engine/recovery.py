@@ -1,15 +1,13 @@
 """Rebuilds the state from the log. It only applies events: it never schedules or places."""
 
-import asyncio
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import takewhile
-from time import perf_counter
-from typing import TypeVar
 
 import msgspec
 import zstandard
 
+from allotter.engine.pacing import Pace, paced
 from allotter.events import snapshots
 from allotter.events.batches import Batch
 from allotter.events.database import Unreadable
@@ -18,9 +16,6 @@ from allotter.logs import logger
 from allotter.projections.apply import apply
 from allotter.projections.state import State
 
-Result = TypeVar("Result")
-
-_SLICE_SECONDS = 0.005
 _NONSENSE = (
     *(msgspec.DecodeError, zstandard.ZstdError),
     *(LookupError, AttributeError, AssertionError, TypeError, ValueError),
@@ -66,7 +61,7 @@ async def load_snapshot(log: LogReader, sequence: int) -> State | None:
     if (end := await log.end()) < sequence:
         raise log.damaged(end + 1, f"is missing, though the log reached event {sequence}")
     try:
-        return await in_slices(snapshot_decoding.decode(b"".join(p.payload for p in parts)))
+        return await paced(snapshot_decoding.decode(b"".join(p.payload for p in parts)))
     except _NONSENSE as error:
         raise snapshots.Damaged from error
 
@@ -75,7 +70,7 @@ async def catch_up(
     state: State, log: LogReader, sequence: int | None = None, at: int | None = None
 ) -> None:
     until = NO_END if sequence is None else min(sequence, NO_END)
-    slice_end = perf_counter() + _SLICE_SECONDS
+    pace = Pace()
     async for batch in log.batches(state.sequence, until):
         with replaying(log, batch):
             events = batch.events()[state.sequence + 1 - batch.first : until + 1 - batch.first]
@@ -84,9 +79,8 @@ async def catch_up(
                 apply(state, event)
         if is_last:
             return
-        if perf_counter() > slice_end:
-            await asyncio.sleep(0)
-            slice_end = perf_counter() + _SLICE_SECONDS
+        if pace.is_due():
+            await pace.pause()
 
 
 @contextmanager
@@ -95,22 +89,3 @@ def replaying(log: LogReader, batch: Batch) -> Iterator[None]:
         yield
     except _NONSENSE as error:
         raise log.damaged(batch.first, f"cannot be replayed ({error!r})") from error
-
-
-async def in_slices(work: Generator[object, None, Result]) -> Result:
-    """Run to the end, and let the host's other tasks have the event loop now and then."""
-    try:
-        while True:
-            run_for(work, _SLICE_SECONDS)
-            await asyncio.sleep(0)
-    except StopIteration as finished:
-        result: Result = finished.value
-        return result
-
-
-def run_for(work: Generator[object, None, object], seconds: float) -> None:
-    """Raises `StopIteration` once the work is done."""
-    end = perf_counter() + seconds
-    next(work)
-    while perf_counter() < end:
-        next(work)

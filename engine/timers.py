@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from allotter.engine import lifecycle
 from allotter.engine.handlers.queues import sweep
 from allotter.engine.journal import Journal, Sliced
-from allotter.engine.scheduling.quota_preemption import deadline
+from allotter.engine.scheduling.preempting.over_quota import deadline
 from allotter.projections.state import State
 from allotter.resources import SECOND
 

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator
 
 from allotter.engine.journal import Journal
-from allotter.engine.recovery import in_slices, run_for
+from allotter.engine.pacing import Pace, paced
 from allotter.errors import LogError
 from allotter.events import index, snapshots
 from allotter.events.database import Unreadable
@@ -12,7 +12,6 @@ from allotter.logs import logger
 
 SNAPSHOT_EVERY = 150_000  # Events. After a kill, about this many at most are replayed.
 FEW_EVENTS = 65_536  # So quickly replayed or scanned that a snapshot or an index is not worth it.
-STEP_SECONDS = 0.002
 
 Chore = AsyncGenerator[None, None]
 
@@ -65,13 +64,16 @@ class Upkeep:
 
         journal, log, version = self._journal, self._log, snapshot_shapes.version()
         capture = snapshot_capture.Capture(journal.state)
-        await in_slices(capture.begin())
+        await paced(capture.begin())
         encoding = snapshot.encode(capture)
         journal.before_change = capture.before
         try:
             while True:
                 yield
-                run_for(encoding, STEP_SECONDS)
+                pace = Pace()
+                next(encoding)
+                while not pace.is_due():
+                    next(encoding)
         except StopIteration as finished:
             encoded = finished.value
         finally:
@@ -84,7 +86,7 @@ class Upkeep:
         self._snapshot_at = capture.sequence
         if self._interval >= SNAPSHOT_EVERY:  # A large state takes long to encode.
             self._interval = max(SNAPSHOT_EVERY, capture.size // 2)
-        await in_slices(capture.release())
+        await paced(capture.release())
 
     async def _index(self) -> Chore:
         if self._segments is None:

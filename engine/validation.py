@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from difflib import get_close_matches
 from functools import cache
 from typing import Any, TypeGuard
 
 import msgspec
 from msgspec import inspect as types
 
-from allotter.documents import printable
 from allotter.engine.commands import BARE_FIELDS, COMMANDS, AnyCommand, Command, Request
 from allotter.engine.holding import AnyHolding
 from allotter.engine.queries import AnyQuery
 from allotter.errors import Refused
+from allotter.wording import printable, suggestion
 
 Step = Command | Mapping[str, Any]
 """A command object, or a step as a scenario writes it: `{"add_task": {...}}`."""
@@ -73,7 +72,7 @@ def _tag(step: object) -> dict[str, Any]:
     if not isinstance(name, str):
         raise Refused(f"expected the name of a command, not {type(name).__name__}")
     if name not in COMMANDS:
-        raise Refused(f"unknown command {name[:100]!r}{_suggestion(name, list(COMMANDS))}")
+        raise Refused(f"unknown command {name[:100]!r}; {suggestion(name, COMMANDS)}")
     if name in BARE_FIELDS:
         fields = {BARE_FIELDS[name]: fields}
     elif fields is None:
@@ -112,7 +111,7 @@ def _reworded(problem: str, expected: Sequence[types.Type]) -> str:
     """msgspec names what is wrong in JSON's terms, and not what would be right."""
     if unknown := re.search("unknown field `(.*)`", problem, re.DOTALL):
         known = [field.encode_name for field in _fields(expected)]
-        return f"unknown field {unknown[1][:100]!r}{_suggestion(unknown[1], known)}"
+        return f"unknown field {unknown[1][:100]!r}; {suggestion(unknown[1], known)}"
     choices = [str(v) for t in expected if isinstance(t, types.LiteralType) for v in t.values]
     if choices and (invalid := re.match("Invalid enum value (.{1,100})", problem)):
         return f"expected one of {', '.join(filter(None, choices))}, not {invalid[1]}"
@@ -147,8 +146,3 @@ def _members(info: types.Type) -> list[types.Type]:
 
 def _fields(infos: Sequence[types.Type]) -> list[types.Field]:
     return [field for info in infos if isinstance(info, types.StructType) for field in info.fields]
-
-
-def _suggestion(word: str, known: Sequence[str]) -> str:
-    nearest = get_close_matches(word[:100].lower(), known, 1)
-    return f"; did you mean {nearest[0]!r}?" if nearest else ""

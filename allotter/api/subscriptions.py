@@ -11,6 +11,7 @@ import anyio
 import anyio.lowlevel
 
 from allotter.engine.dispatcher import Dispatcher, Errand
+from allotter.engine.pacing import Pace
 from allotter.errors import Error, Refused, Stopped, Unknown
 from allotter.events import Record
 from allotter.events.reader import LogReader
@@ -21,7 +22,6 @@ Handler = Callable[[Record], Awaitable[object]]
 
 _SAVE_SECONDS = 1.0
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.05, 60.0
-_SLICE_SECONDS = 0.005
 
 
 async def stream(
@@ -41,13 +41,12 @@ async def stream(
 
 async def history(log: LogReader, after: int) -> AsyncIterator[Record]:
     """A consumer that never awaits still leaves the event loop to others now and then."""
-    slice_end = monotonic() + _SLICE_SECONDS
+    pace = Pace()
     async for batch in log.batches(after):
         for record in batch.records(after):
             yield record
-            if monotonic() > slice_end:
-                await anyio.lowlevel.checkpoint()
-                slice_end = monotonic() + _SLICE_SECONDS
+            if pace.is_due():
+                await pace.pause()
 
 
 def require_sequence(after: object) -> None:

@@ -8,16 +8,18 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from allotter import sorting
 from allotter.config.findings import Findings
-from allotter.documents import KeyPath, shown, suggestion
+from allotter.documents import KeyPath
 from allotter.errors import Refused
 from allotter.resources import LARGEST, SECOND, parse_duration
+from allotter.wording import shown, suggestion
 
 
 class Policy(Struct, frozen=True):
     """The meaning of a queue's properties. Times are in nanoseconds."""
 
-    fifo: bool = True
+    order: str = "fifo"  # A module of `allotter.sorting`.
     by_priority: bool = True
     priority_fence: bool = False
     offset: int = 0
@@ -28,6 +30,11 @@ class Policy(Struct, frozen=True):
     backoff_delay: int = 30 * SECOND
     starvation_delay: int = 60 * SECOND
     takes_turns: bool = False  # Of children with equal shares.
+
+    @property
+    def fifo(self) -> bool:
+        """Only then do gangs gather, and reservations yield to earlier tasks."""
+        return self.order == "fifo"
 
 
 class _Values(NamedTuple):
@@ -60,15 +67,21 @@ def _positive_duration(text: str) -> int:
     return duration
 
 
+def _order(text: str) -> str:
+    name = "fifo" if text == "stateaware" else text  # YuniKorn has retired it.
+    sorting.named(name)
+    return name
+
+
 _DURATION = _Values(_positive_duration, "a duration above zero, such as 30s or 1h30m")
-_ORDER = _Values({"fifo": True, "stateaware": True, "fair": False}.__getitem__, "fifo or fair")
+_ORDER = _Values(_order, " or ".join(sorting.names()))
 _OFFSET = _integers(-(2**31), 2**31 - 1, "a signed 32-bit whole number")
 _COUNT = _integers(0, LARGEST, "a whole number, zero or more")
 _SWITCH = _keywords(enabled=True, disabled=False)
 _FENCE = _keywords(default=False, fence=True)
 _PREEMPTION = _keywords(default="default", fence="fence", disabled="disabled")
 _PROPERTIES = {
-    "application.sort.policy": _Property("fifo", _ORDER, "fifo"),
+    "application.sort.policy": _Property("order", _ORDER, "fifo"),
     "application.sort.priority": _Property("by_priority", _SWITCH, "enabled"),
     "priority.policy": _Property("priority_fence", _FENCE, "default"),
     "priority.offset": _Property("offset", _OFFSET, "0"),

@@ -18,7 +18,7 @@ from allotter.engine.explaining.rehearsal import Rehearsal, present, rehearsal
 from allotter.engine.handlers.queues import Configure, configure
 from allotter.engine.journal import Sliced
 from allotter.engine.scheduling import quotas
-from allotter.engine.scheduling.preemption import guarantors
+from allotter.engine.scheduling.preempting.search import guarantors
 from allotter.events.reader import LogReader
 from allotter.projections.state import State
 from allotter.projections.work import Task

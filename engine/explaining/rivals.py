@@ -9,9 +9,9 @@ from allotter.engine.explaining.answers import Ahead, Explanation, Holder, Preem
 from allotter.engine.explaining.inquiry import Inquiry, chunks
 from allotter.engine.journal import Sliced
 from allotter.engine.scheduling.conditions import Under
-from allotter.engine.scheduling.preemption import Eviction, guarantors, may_preempt_from
-from allotter.engine.scheduling.ranking import Key, app_key, queue_key, share_bounds, shown
-from allotter.engine.scheduling.rungs import Applicant
+from allotter.engine.scheduling.order.ranking import Key, app_key, queue_key, share_bounds, shown
+from allotter.engine.scheduling.order.rungs import Applicant
+from allotter.engine.scheduling.preempting.search import Eviction, guarantors, may_preempt_from
 from allotter.projections.cluster import Ceiling, Queue
 from allotter.projections.vectors import LANE
 from allotter.projections.work import App, Task

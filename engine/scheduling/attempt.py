@@ -18,7 +18,7 @@ from allotter.engine.scheduling.conditions import (
     Under,
 )
 from allotter.engine.scheduling.gangs import placeholders_for
-from allotter.engine.scheduling.preemption import Eviction, may_preempt_from
+from allotter.engine.scheduling.preempting.search import Eviction, may_preempt_from
 from allotter.engine.scheduling.reservations import KEPT_WITHOUT_HEADROOM, may_reserve
 from allotter.projections.cluster import Ceiling, Node
 from allotter.projections.work import Task

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from allotter.engine.scheduling.conditions import CAPACITY, TOPOLOGY, Under
 from allotter.engine.scheduling.gangs import placeholders_for
-from allotter.engine.scheduling.rungs import Demand
+from allotter.engine.scheduling.order.rungs import Demand
 from allotter.projections.cluster import Ceiling, Node, Queue
 from allotter.projections.deadlines import Deadlines
 from allotter.projections.watcher import Watcher
@@ -87,7 +87,7 @@ class Changes(Watcher):
         if type(occupant) is Task:
             app, agenda = occupant.app, self._agenda
             agenda.stale_leaves[app.queue] = None
-            if not app.queue.policy.fifo and app in agenda.applicants:
+            if app.queue.policy.order != "fifo" and app in agenda.applicants:
                 agenda.stale_apps[agenda.applicants[app]] = None
             if self._preemption.running is not None:
                 self._preemption.track(occupant, step > 0 and occupant.allocation != "stopping")

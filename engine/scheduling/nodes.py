@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from functools import cache, lru_cache, partial
 
 from allotter.engine.scheduling.fit_tree import FitTree
-from allotter.engine.scheduling.ranking import outranks
+from allotter.engine.scheduling.order.ranking import outranks
 from allotter.engine.scheduling.topology import Test, Topology
 from allotter.projections.cluster import Node, Partition
 from allotter.projections.vectors import LANE, Kinds

@@ -9,7 +9,7 @@ from itertools import islice, takewhile
 from typing import TYPE_CHECKING
 
 from allotter.engine import lifecycle
-from allotter.engine.scheduling.ranking import may_outrank, outranks, priority_lead, standing
+from allotter.engine.scheduling.order.ranking import may_outrank, outranks, priority_lead, standing
 from allotter.engine.scheduling.topology import Test
 from allotter.projections.cluster import Node, Queue
 from allotter.projections.vectors import LANE

@@ -4,19 +4,20 @@ from collections.abc import Hashable
 
 from allotter.engine import lifecycle
 from allotter.engine.journal import QUICK_STEPS, Journal, Sliced
-from allotter.engine.scheduling import quota_preemption, starvation
+from allotter.engine.scheduling import starvation
 from allotter.engine.scheduling.attempt import attempt
+from allotter.engine.scheduling.backlog.offers import Offers
+from allotter.engine.scheduling.backlog.parking import park
+from allotter.engine.scheduling.backlog.waiting import Waiting
 from allotter.engine.scheduling.changes import Changes
 from allotter.engine.scheduling.conditions import ANY_CHANGE, Blocked, Prey
 from allotter.engine.scheduling.gangs import Gangs
 from allotter.engine.scheduling.nodes import NodeFinder
-from allotter.engine.scheduling.offers import Offers
-from allotter.engine.scheduling.parking import park
-from allotter.engine.scheduling.preemption import Preemption
-from allotter.engine.scheduling.promises import Promises
+from allotter.engine.scheduling.order.rungs import Demand
+from allotter.engine.scheduling.preempting import over_quota
+from allotter.engine.scheduling.preempting.promises import Promises
+from allotter.engine.scheduling.preempting.search import Preemption
 from allotter.engine.scheduling.reservations import Reservations
-from allotter.engine.scheduling.rungs import Demand
-from allotter.engine.scheduling.waiting import Waiting
 from allotter.projections.cluster import Node, Partition
 
 
@@ -114,10 +115,10 @@ class Scheduler:
         return first if agenda.may_precede(first, holder) else rival
 
     def _meet_deadlines(self) -> Sliced[None]:
-        now, over_quota = self.journal.now, self.partition.over_quota
-        for queue in sorted(over_quota, key=lambda queue: queue.order) if over_quota else ():
-            if queue in over_quota and quota_preemption.deadline(queue) <= now:
-                yield from quota_preemption.enforce(self.journal, queue)
+        now, over = self.journal.now, self.partition.over_quota
+        for queue in sorted(over, key=lambda queue: queue.order) if over else ():
+            if queue in over and over_quota.deadline(queue) <= now:
+                yield from over_quota.enforce(self.journal, queue)
         while demand := self.waiting.retries.due(now):
             self.waiting.wake(demand)
             yield True

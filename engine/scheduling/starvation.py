@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from allotter import events
 from allotter.engine.scheduling import quotas
-from allotter.engine.scheduling.ranking import outranks
-from allotter.engine.scheduling.rungs import Demand
+from allotter.engine.scheduling.order.ranking import outranks
+from allotter.engine.scheduling.order.rungs import Demand
 from allotter.projections.cluster import Ceiling
 from allotter.projections.work import Task
 

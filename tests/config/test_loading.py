@@ -83,8 +83,8 @@ def test_inheritance_of_properties():
         {"name": "c", "properties": {"preemption.policy": "Disabled"}, "queues": [{"name": "d"}]},
     )
     policies = {path: read_policy(queue.properties) for path, queue in queues.items()}
-    assert policies["root.a"] == Policy(False, True, True, -5, "fence", 90 * SECOND)
-    assert policies["root.a.b"] == Policy(fifo=False, preemption_delay=90 * SECOND)
+    assert policies["root.a"] == Policy("fair", True, True, -5, "fence", 90 * SECOND)
+    assert policies["root.a.b"] == Policy(order="fair", preemption_delay=90 * SECOND)
     assert policies["root.c.d"] == Policy(preemption="disabled")
 
 

@@ -10,7 +10,7 @@ from allotter import Refused, events
 from allotter.engine.core import Core
 from allotter.engine.scheduling.attempt import attempt
 from allotter.engine.scheduling.conditions import Blocked
-from allotter.engine.scheduling.ranking import outranks
+from allotter.engine.scheduling.order.ranking import outranks
 from allotter.projections.cluster import Node
 from allotter.projections.invariants import violations
 from allotter.projections.watcher import Watcher
@@ -88,8 +88,8 @@ class Orderly(Core):
 @pytest.mark.parametrize("as_if_crowded", [False, True])
 def test_the_first_that_can_start_does_and_a_pass_leaves_no_move(as_if_crowded, monkeypatch):
     if as_if_crowded:
-        monkeypatch.setattr("allotter.engine.scheduling.racks.SHELVES_PER_SEARCH", 0.01)
-        monkeypatch.setattr("allotter.engine.scheduling.waiting.FEW_DEMANDS", 1)
+        monkeypatch.setattr("allotter.engine.scheduling.backlog.racks.SHELVES_PER_SEARCH", 0.01)
+        monkeypatch.setattr("allotter.engine.scheduling.backlog.waiting.FEW_DEMANDS", 1)
     for seed in (*seeds(60), 443, 548, 1547):  # These reach rare rivals of a holder.
         work = RandomWork(seed)
         try:

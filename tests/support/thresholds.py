@@ -12,6 +12,8 @@ _LOW = {
     "allotter.engine.upkeep.FEW_EVENTS": 20,
     "allotter.events.snapshots.PART_BYTES": 1_500,
     "allotter.events.snapshots.KEPT_EVERY": 150,
+    "allotter.events.snapshots._BYTES_PER_EVENT": 1_000,
+    "allotter.engine.pacing.SLICE_SECONDS": 0.0005,
     "allotter.events.index.SPAN": 4,
     "allotter.events.index.SPANS": 16,
     "allotter.events.index.SEGMENT": 64,

@@ -5,12 +5,12 @@ from __future__ import annotations
 from heapq import heapify, heappop, heappush, heapreplace
 from typing import TYPE_CHECKING, Any
 
-from allotter.engine.scheduling.ranking import Bounds, Key
+from allotter.engine.scheduling.order.ranking import Bounds, Key
 from allotter.projections.cluster import Queue
 from allotter.projections.work import App, Task
 
 if TYPE_CHECKING:
-    from allotter.engine.scheduling.waiting import Cohort
+    from allotter.engine.scheduling.backlog.waiting import Cohort
 
 Entry = tuple[Any, ...]
 """A sort key, followed by its member. It is outdated once it is no longer the member's `entry`."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from allotter import sorting
 from allotter.projections.cluster import Queue
 from allotter.projections.vectors import LANE, WIDTH, Kinds
 from allotter.projections.work import App, Task
@@ -37,16 +38,16 @@ def share_bounds(kinds: Kinds, queue: Queue) -> Bounds:
 
 
 def app_key(app: App, priority: int, bounds: Bounds) -> Key:
-    policy = app.queue.policy
-    if policy.fifo:
-        return (-priority, app.rank) if policy.by_priority else (app.rank, -priority)
-    shares = [
-        amount / whole if whole else 1.0
-        for shift, whole in bounds
-        if (amount := app.used >> shift & LANE)
-    ]
-    shares.sort(reverse=True)
-    return (-priority, shares, app.rank) if policy.by_priority else (shares, -priority, app.rank)
+    policy, shares = app.queue.policy, []
+    if (order := sorting.named(policy.order)).USES_SHARES:
+        shares = [
+            amount / whole if whole else 1.0
+            for shift, whole in bounds
+            if (amount := app.used >> shift & LANE)
+        ]
+        shares.sort(reverse=True)
+    own = order.key(app.rank, shares)
+    return (-priority, own, app.rank) if policy.by_priority else (own, -priority, app.rank)
 
 
 def queue_key(queue: Queue, priority: int, bounds: Bounds, kinds: Kinds, by_priority: bool) -> Key:

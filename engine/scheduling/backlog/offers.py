@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from allotter.engine.scheduling.racks import Rack
-from allotter.engine.scheduling.rooms import Rooms
-from allotter.engine.scheduling.rungs import Branch, Demand, Rung
-from allotter.engine.scheduling.shelves import Bay, Shelf
-from allotter.engine.scheduling.waiting import Cohort
+from allotter.engine.scheduling.backlog.racks import Rack
+from allotter.engine.scheduling.backlog.rooms import Rooms
+from allotter.engine.scheduling.backlog.shelves import Bay, Shelf
+from allotter.engine.scheduling.backlog.waiting import Cohort
+from allotter.engine.scheduling.order.rungs import Branch, Demand, Rung
 from allotter.projections.cluster import Ceiling, Node
 
 if TYPE_CHECKING:

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from allotter.engine.scheduling.agenda import Agenda
-from allotter.engine.scheduling.racks import Gate, Label, Rack
-from allotter.engine.scheduling.ranking import Key
-from allotter.engine.scheduling.rungs import Demand
-from allotter.engine.scheduling.shelves import Bay, Shelf
+from allotter.engine.scheduling.backlog.racks import Gate, Label, Rack
+from allotter.engine.scheduling.backlog.shelves import Bay, Shelf
+from allotter.engine.scheduling.order.agenda import Agenda
+from allotter.engine.scheduling.order.ranking import Key
+from allotter.engine.scheduling.order.rungs import Demand
 from allotter.projections.cluster import Ceiling
 from allotter.projections.vectors import LANE, Kinds
 
 if TYPE_CHECKING:
-    from allotter.engine.scheduling.waiting import Cohort
+    from allotter.engine.scheduling.backlog.waiting import Cohort
 
 
 class _LineRack(Rack):

@@ -6,7 +6,7 @@ from allotter import events
 from allotter.engine import lifecycle
 from allotter.engine.journal import Journal, Sliced
 from allotter.engine.scheduling import quotas
-from allotter.engine.scheduling.victims import is_evictable, preference
+from allotter.engine.scheduling.preempting.victims import is_evictable, preference
 from allotter.projections.cluster import Queue
 from allotter.projections.work import Task
 

@@ -7,13 +7,13 @@ from itertools import islice, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from allotter.engine.scheduling.fit_tree import FitTree
-from allotter.engine.scheduling.ranking import Key
-from allotter.engine.scheduling.rungs import Branch, Rung
+from allotter.engine.scheduling.order.ranking import Key
+from allotter.engine.scheduling.order.rungs import Branch, Rung
 from allotter.projections.work import Task
 
 if TYPE_CHECKING:
-    from allotter.engine.scheduling.racks import Rack
-    from allotter.engine.scheduling.waiting import Cohort
+    from allotter.engine.scheduling.backlog.racks import Rack
+    from allotter.engine.scheduling.backlog.waiting import Cohort
 
 
 class Probe(NamedTuple):

@@ -4,7 +4,7 @@ from bisect import bisect_right, insort
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
-from allotter.engine.scheduling.ranking import (
+from allotter.engine.scheduling.order.ranking import (
     Key,
     app_key,
     outranks,
@@ -12,7 +12,7 @@ from allotter.engine.scheduling.ranking import (
     share_bounds,
     shown,
 )
-from allotter.engine.scheduling.rungs import Applicant, Branch, Demand, Rung
+from allotter.engine.scheduling.order.rungs import Applicant, Branch, Demand, Rung
 from allotter.projections.cluster import Partition, Queue
 from allotter.projections.vectors import Kinds
 from allotter.projections.work import App, Task

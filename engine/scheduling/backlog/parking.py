@@ -6,12 +6,12 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from allotter.engine.scheduling.attempt import expiry
+from allotter.engine.scheduling.backlog.racks import Gate, Label
 from allotter.engine.scheduling.conditions import CAPACITY, NODE_ROOM, Blocked, Under
 from allotter.engine.scheduling.gangs import kind_of_gang
-from allotter.engine.scheduling.preemption import may_preempt_from
-from allotter.engine.scheduling.racks import Gate, Label
+from allotter.engine.scheduling.order.rungs import Demand
+from allotter.engine.scheduling.preempting.search import may_preempt_from
 from allotter.engine.scheduling.reservations import RESERVE_AFTER, may_reserve
-from allotter.engine.scheduling.rungs import Demand
 from allotter.projections.cluster import Ceiling
 from allotter.projections.work import Task
 

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from allotter.engine import lifecycle
 from allotter.engine.scheduling import quotas
 from allotter.engine.scheduling.conditions import ANY_CHANGE, Blocked, Prey, Under
-from allotter.engine.scheduling.ranking import outranks, shown
-from allotter.engine.scheduling.victims import (
+from allotter.engine.scheduling.order.ranking import outranks, shown
+from allotter.engine.scheduling.preempting.victims import (
     Need,
     Preference,
     Selection,

@@ -7,13 +7,13 @@ only the first is tried, as a scout; the next follows if it succeeds.
 from collections.abc import Hashable
 from heapq import heapify, heappop, heappush
 
-from allotter.engine.scheduling.agenda import Agenda
+from allotter.engine.scheduling.backlog.lines import Line
+from allotter.engine.scheduling.backlog.racks import Label, Rack, Racks
+from allotter.engine.scheduling.backlog.shelves import Shelf
 from allotter.engine.scheduling.conditions import CAPACITY, Blocked
-from allotter.engine.scheduling.lines import Line
-from allotter.engine.scheduling.racks import Label, Rack, Racks
-from allotter.engine.scheduling.ranking import Key
-from allotter.engine.scheduling.rungs import Applicant, Demand, Entry, Rung
-from allotter.engine.scheduling.shelves import Shelf
+from allotter.engine.scheduling.order.agenda import Agenda
+from allotter.engine.scheduling.order.ranking import Key
+from allotter.engine.scheduling.order.rungs import Applicant, Demand, Entry, Rung
 from allotter.projections.cluster import Ceiling, Partition
 from allotter.projections.deadlines import Deadlines
 from allotter.projections.vectors import Kinds

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from allotter.engine.scheduling.agenda import Agenda
-from allotter.engine.scheduling.ranking import Key
-from allotter.engine.scheduling.rungs import Branch, Rung
-from allotter.engine.scheduling.shelves import Bay, Shelf
+from allotter.engine.scheduling.backlog.shelves import Bay, Shelf
+from allotter.engine.scheduling.order.agenda import Agenda
+from allotter.engine.scheduling.order.ranking import Key
+from allotter.engine.scheduling.order.rungs import Branch, Rung
 from allotter.projections.cluster import Ceiling
 from allotter.projections.vectors import Kinds
 from allotter.projections.work import Task
 
 if TYPE_CHECKING:
-    from allotter.engine.scheduling.waiting import Cohort
+    from allotter.engine.scheduling.backlog.waiting import Cohort
 
 _SHELVED_AT_ONCE = 256
 SHELVES_PER_SEARCH = 4  # Offering room to so many shelves costs about as much as one search.

@@ -6,10 +6,10 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING, NamedTuple
 
 from allotter.engine.scheduling import starvation
+from allotter.engine.scheduling.backlog.racks import Label, Rack
+from allotter.engine.scheduling.backlog.shelves import Probe
 from allotter.engine.scheduling.nodes import suits
-from allotter.engine.scheduling.racks import Label, Rack
-from allotter.engine.scheduling.ranking import may_outrank, priority_lead, standing
-from allotter.engine.scheduling.shelves import Probe
+from allotter.engine.scheduling.order.ranking import may_outrank, priority_lead, standing
 from allotter.projections.cluster import Ceiling, Node, Queue
 from allotter.projections.vectors import lanes
 from allotter.projections.work import Spec, Task

@@ -1,0 +1,7 @@
+"""The earliest goes first."""
+
+USES_SHARES = False
+
+
+def key(arrival: int, shares: list[float]) -> int:
+    return arrival
