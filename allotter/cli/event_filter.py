@@ -1,7 +1,8 @@
 """Which events `allotter events` prints."""
 
 from collections.abc import AsyncIterator, Sequence
-from typing import get_args
+from contextlib import suppress
+from typing import Any, get_args
 
 from allotter import Queries, events
 from allotter.cli.terminal import complain
@@ -12,6 +13,7 @@ from allotter.wording import shown, suggestion
 EVENT_TYPES: dict[str, type[Event]] = {
     kind.__struct_config__.tag: kind for kind in get_args(events.AnyEvent)
 }
+_LONG_STRETCH = 2_048  # Events.
 
 
 class EventFilter:
@@ -32,38 +34,49 @@ class EventFilter:
 
     async def read(self, source: Queries, follow: bool) -> AsyncIterator[Record]:
         """A name that the log lacks is an error, unless it may yet come."""
-        first, last = 1, None
         try:
             if not self._after:  # Whoever polls with it expects nothing, most of the time.
-                first, last = await self._span(source)
+                await self._require_names(source)
         except Unknown as unknown:
             if not follow:
                 raise
             complain(f"warning: {unknown} so far")
-        # Some events name no node or queue themselves, so those filters must see the earlier ones.
-        start = self._after if self._node is None and self._queue is None else 0
         has_met_task = self._task is None or self._after > 0
-        async for record in source.events(max(start, first - 1), follow=follow):
+        async for record in self._candidates(source, follow):
             has_met_task = has_met_task or self._concerns_task(record.event)
             if self._passes(record):
                 yield record
-            if record.sequence == last and not follow:
-                break
         if not has_met_task:
             owner = "" if self._app is None else f" of application {shown(self._app)}"
             raise Unknown(f"the log has no event about task {shown(self._task or '')}{owner}")
 
-    async def _span(self, source: Queries) -> tuple[int, int | None]:
-        """The first and the last event that can pass, from the log's index."""
-        if self._node is not None:
-            await source.history(node=self._node, limit=1)
-        if self._queue is not None:
-            await source.history(queue=self._queue, limit=1)
-        if self._app is None:
-            return 1, None
-        [first] = (await source.history(self._app, limit=1)).entries
-        [last] = (await source.history(self._app, limit=1, latest=True)).entries
-        return first.sequence, last.sequence
+    async def _require_names(self, source: Queries) -> None:
+        named: dict[str, Any] = {"app": self._app, "node": self._node, "queue": self._queue}
+        for kind, name in named.items():
+            if name is not None:
+                await source.history(**{kind: name}, limit=1)
+
+    async def _candidates(self, source: Queries, follow: bool) -> AsyncIterator[Record]:
+        """The index skips the long stretches that do not name the application."""
+        # Some events name no node or queue themselves, so those filters must see the earlier ones.
+        after = self._after if self._node is None and self._queue is None else 0
+        while self._app is not None and (named_at := await self._next_mention(source, after)):
+            async for record in source.events(named_at - 1, follow=False):
+                yield record
+                after = record.sequence
+                if getattr(record.event, "app", None) == self._app:
+                    named_at = after
+                elif after - named_at > _LONG_STRETCH:
+                    break
+        if self._app is None or follow:
+            async for record in source.events(after, follow=follow):
+                yield record
+
+    async def _next_mention(self, source: Queries, after: int) -> int | None:
+        with suppress(Unknown):
+            for entry in (await source.history(self._app, after=after, limit=1)).entries:
+                return entry.sequence
+        return None
 
     def _passes(self, record: Record) -> bool:
         event = record.event

@@ -121,6 +121,18 @@ def test_reading_a_log_loads_no_logger(cli, observed):
     assert "aiosqlite" in done.stderr and "loguru" not in done.stderr
 
 
+async def test_an_applications_events_may_be_far_apart(cli, tmp_path):
+    async with allotter.open(tmp_path / "l") as engine:
+        await engine.execute({"submit_app": {"id": id}} for id in ("A", "crowd"))
+        for id in "xyz":
+            await engine.add_task("crowd", id, {"vcore": 1}, count=2_500)
+            await engine.add_task("A", id, {"vcore": 1})
+        records = [record async for record in engine.events(follow=False)]
+    printed = cli("events", "l", "--app", "A", "--json").stdout.splitlines()
+    wanted = [r.sequence for r in records if getattr(r.event, "app", None) == "A"]
+    assert [json.loads(line)["sequence"] for line in printed] == wanted
+
+
 def test_a_filter_knows_what_came_before_after(events):
     *_, made, ended = events("--node", "n1")
     assert events("--node", "n1", "--after", str(made["sequence"])) == [ended]
