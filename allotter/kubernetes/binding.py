@@ -12,15 +12,14 @@ from allotter.kubernetes import gangs, volumes
 from allotter.kubernetes.client import ApiError, ApiServer
 from allotter.kubernetes.cluster import Cluster
 from allotter.kubernetes.leadership import Leadership
-from allotter.kubernetes.mirror import Mirror
 from allotter.kubernetes.objects import Pod
 from allotter.kubernetes.obstacles import Obstacle
-from allotter.kubernetes.reports import Reports
+from allotter.kubernetes.pod_events import PodEvents
 from allotter.kubernetes.roster import Decision, Entry, Roster
 from allotter.kubernetes.sizes import pod_size
-from allotter.kubernetes.writer import Writer
+from allotter.kubernetes.translation import Translator
+from allotter.kubernetes.writer import WRITES_AT_ONCE, Writer
 
-_BINDS_AT_ONCE = 48
 _PROVISIONING_SECONDS = 600
 _LONGEST_REST_SECONDS = 60
 
@@ -37,9 +36,11 @@ class Binder:
     writer: Writer
     cluster: Cluster
     roster: Roster
-    mirror: Mirror
-    reports: Reports
-    _slots: anyio.Semaphore = field(default_factory=lambda: anyio.Semaphore(_BINDS_AT_ONCE))
+    translator: Translator
+    pod_events: PodEvents
+    _slots: anyio.Semaphore = field(
+        default_factory=lambda: anyio.Semaphore(WRITES_AT_ONCE, fast_acquire=True)
+    )
 
     async def carry_out(self, entry: Entry, decision: Decision) -> None:
         pod, lists = entry.pod, self.cluster.lists
@@ -74,7 +75,7 @@ class Binder:
         if pod is decision.pod and not volumes.claim_keys(pod):
             return
         try:
-            task = self.mirror.translator.pending(pod).task
+            task = self.translator.pending(pod).task
         except Obstacle as obstacle:
             raise _Outdated(obstacle) from None
         decided, labels = decision.task, node.metadata.labels | {NODE_KEY: node.key}
@@ -91,7 +92,7 @@ class Binder:
             if await self._still_waits(pod):
                 raise
         else:
-            self.reports.event(pod, "Scheduled", f"Successfully assigned {pod.path} to {node}")
+            self.pod_events.add(pod, "Scheduled", f"Successfully assigned {pod.path} to {node}")
 
     async def _still_waits(self, pod: Pod) -> bool:
         while True:
@@ -106,7 +107,7 @@ class Binder:
 
     async def _hand_back(self, entry: Entry, decision: Decision, why: str) -> None:
         """Once, the pod keeps its place. After that it steps aside, or it would block the line."""
-        self.reports.event(entry.pod, "PodBindFailure", why)
+        self.pod_events.add(entry.pod, "PodBindFailure", why)
         self.roster.undo(entry, decision, why)
         entry.failed_binds += 1
         if entry.failed_binds > 1:

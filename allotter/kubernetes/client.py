@@ -43,7 +43,8 @@ class ApiServer:
         self._configuration, self._loader = configuration, loader
         # Otherwise each request goes to a thread to read .netrc, which doubles its cost.
         configuration.trust_env = False
-        self._rest = RESTClientObject(configuration)
+        # The callers limit their writes. A limit here would hold the Lease's renewal behind them.
+        self._rest = RESTClientObject(configuration, maxsize=0)
 
     async def close(self) -> None:
         await self._rest.pool_manager.close()

@@ -9,6 +9,7 @@ from anyio.abc import TaskGroup
 from allotter import Engine, Refused, events
 from allotter.kubernetes.binding import Binder
 from allotter.kubernetes.client import ApiError
+from allotter.kubernetes.pod_events import PodEvents
 from allotter.kubernetes.reports import Reports
 from allotter.kubernetes.roster import Entry, Roster
 from allotter.kubernetes.writer import Writer
@@ -24,6 +25,7 @@ class Decisions:
     binder: Binder
     writer: Writer
     reports: Reports
+    pod_events: PodEvents
     tasks: TaskGroup
     _failing: events.AppMoved | None = None  # The ends of its pending tasks follow it directly.
 
@@ -82,5 +84,5 @@ class Decisions:
                         return
                     await anyio.sleep(_EVICTION_RETRY_SECONDS)
                 else:
-                    self.reports.event(entry.pod, "Preempted", task.reason or "preempted")
+                    self.pod_events.add(entry.pod, "Preempted", task.reason or "preempted")
                     return

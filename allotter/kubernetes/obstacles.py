@@ -1,9 +1,5 @@
 """Why a pod cannot even be put to the engine."""
 
-UNSCHEDULABLE = "Unschedulable"
-"""The reason that autoscalers watch for, so it is given only when more nodes would help."""
-SKIPPED = "SchedulingSkipped"
-
 
 class Obstacle(Exception):
     """The pod stays pending, and is told the message."""
@@ -12,7 +8,9 @@ class Obstacle(Exception):
         self, message: str, *, event: str = "FailedScheduling", needs_nodes: bool = False
     ) -> None:
         super().__init__(message)
-        self.event, self.needs_nodes = event, needs_nodes
+        self.event = event
+        # Autoscalers act on the first, so it is given only when more nodes would help.
+        self.reason = "Unschedulable" if needs_nodes else "SchedulingSkipped"
 
 
 def unsupported(what: str) -> Obstacle:

@@ -16,6 +16,7 @@ from allotter.kubernetes.cluster import Cluster, Store
 from allotter.kubernetes.decisions import Decisions
 from allotter.kubernetes.leadership import Leadership
 from allotter.kubernetes.mirror import Mirror
+from allotter.kubernetes.pod_events import PodEvents
 from allotter.kubernetes.queue_file import QueueFile
 from allotter.kubernetes.reports import Reports
 from allotter.kubernetes.roster import Roster
@@ -61,10 +62,13 @@ async def _lead(
     cluster = Cluster()
     writer = Writer(server, leadership, settings.scheduler_name)
     roster = Roster(cluster)
-    reports = Reports(engine, roster, writer)
+    pod_events = PodEvents(roster, writer)
+    reports = Reports(engine, roster, writer, pod_events)
     mirror = Mirror(engine, cluster, roster, reports, settings)
-    binder = Binder(engine, server, leadership, writer, cluster, roster, mirror, reports)
-    decisions = Decisions(engine, roster, binder, writer, reports, tasks)
+    binder = Binder(
+        engine, server, leadership, writer, cluster, roster, mirror.translator, pod_events
+    )
+    decisions = Decisions(engine, roster, binder, writer, reports, pod_events, tasks)
 
     # Pods come first, so that every node, namespace and claim that they name is known.
     stores: list[Store[Any]] = [*cluster.stores, *queue_file.stores]
@@ -87,6 +91,7 @@ async def _lead(
         len(cluster.nodes.objects),
         len(cluster.pods.objects),
     )
+    tasks.start_soon(pod_events.run)
     tasks.start_soon(reports.run)
     tasks.start_soon(queue_file.follow, mirror.retry_refused)
     await mirror.run()

@@ -64,6 +64,7 @@ class Watch(Generic[Kind]):
         """Runs until cancelled."""
         pause, is_failing = _FIRST_PAUSE_SECONDS, False
         while True:
+            began = anyio.current_time()
             try:
                 if not self._version:
                     await self.list()
@@ -77,7 +78,7 @@ class Watch(Generic[Kind]):
                     logger.warning("Watching {} failed, and is retried: {}", self._store.url, error)
                     is_failing = True
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
-            await anyio.sleep(pause)
+            await anyio.sleep_until(began + pause)  # After a long watch, the next starts at once.
 
     async def _watch(self) -> None:
         query = self._query | {

@@ -11,8 +11,11 @@ from allotter.kubernetes.leadership import Leadership
 from allotter.kubernetes.objects import Claim, Pod
 from allotter.kubernetes.volumes import SELECTED_NODE
 
+WRITES_AT_ONCE = 96
+"""Of bindings, and of events. etcd commits concurrent writes together, so each costs it less."""
+
 _LONGEST_MESSAGE = 1_024  # Kubernetes' limit for an event.
-_OTHER_WRITES_AT_ONCE = 16
+_OTHER_WRITES_AT_ONCE = 32
 
 
 class Writer:
@@ -82,7 +85,7 @@ class Writer:
             "lastTimestamp": now,
             "count": 1,
         }
-        await self._send("POST", f"/api/v1/namespaces/{metadata.namespace}/events", body)
+        await self._request("POST", f"/api/v1/namespaces/{metadata.namespace}/events", body)
 
 
 def shortened(message: str) -> str:

@@ -19,7 +19,7 @@ class World:
     def __init__(self, engine, log):
         self.cluster = Cluster()
         roster = Roster(self.cluster)
-        self._reports = Reports(engine, roster, writer=None)
+        self._reports = Reports(engine, roster, writer=None, events=None)
         settings = Settings(log, None, None, "allotter", "allotter", False, 15)
         self._mirror = Mirror(engine, self.cluster, roster, self._reports, settings)
 
