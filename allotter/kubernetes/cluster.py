@@ -8,6 +8,7 @@ from allotter.kubernetes.objects import (
     Claim,
     ConfigMap,
     CsiNode,
+    DaemonSet,
     Node,
     Object,
     Pod,
@@ -77,12 +78,13 @@ class Cluster:
         self.nodes = Store(Node, "/api/v1/nodes", changed)
         self.namespaces = Store(Object, "/api/v1/namespaces", changed)
         self.priority_classes = Store(Object, "/apis/scheduling.k8s.io/v1/priorityclasses", changed)
+        self.daemon_sets = Store(DaemonSet, "/apis/apps/v1/daemonsets", changed)
         self.claims = Store(Claim, "/api/v1/persistentvolumeclaims", changed)
         self.volumes = Store(Volume, "/api/v1/persistentvolumes", changed)
         self.classes = Store(StorageClass, "/apis/storage.k8s.io/v1/storageclasses", changed)
         self.csi_nodes = Store(CsiNode, "/apis/storage.k8s.io/v1/csinodes", changed)
         self.stores = (
-            self.pods, self.nodes, self.namespaces, self.priority_classes,
+            self.pods, self.nodes, self.namespaces, self.priority_classes, self.daemon_sets,
             self.claims, self.volumes, self.classes, self.csi_nodes,
         )  # fmt: skip
         # The engine holds a bounded number of resource types, so pods may not make them up.

@@ -19,7 +19,7 @@ MOST_MEMBERS = 50_000
 class _Group(Placement, frozen=True, kw_only=True):
     name: Annotated[str, msgspec.Meta(min_length=1)]
     min_member: Annotated[int, msgspec.Meta(ge=1)]
-    min_resource: Requests
+    min_resource: dict[str, int | float | str]
     labels: Labels = msgspec.field(default_factory=dict)
 
 

@@ -36,6 +36,7 @@ class Mirror:
         self.nodes = NodeMirror(cluster, self.translator)
         self._pods = PodMirror(roster, self.nodes, self.translator, settings.scheduler_name)
         self.requoted: set[str] = set()  # Namespaces whose queues may have an old quota.
+        self._daemon_sets: set[str] = set()
         self.has_loose_ends = False  # A task was refused, and is yet to be told in another way.
 
     async def run(self) -> None:
@@ -97,6 +98,10 @@ class Mirror:
                     self.requoted.add(name)
         classes = cluster.priority_classes.take_changes()
         claims = take_changed_claims(cluster)
+        owners = set[str]()  # That came or went. Their status changes often, and matters to no pod.
+        if cluster.daemon_sets.take_changes():
+            owners = self._daemon_sets ^ cluster.daemon_sets.objects.keys()
+            self._daemon_sets ^= owners
 
         def is_concerned(pod: Pod) -> bool:
             return (
@@ -104,10 +109,11 @@ class Mirror:
                 or pod.spec.node_name in came_or_went
                 or pod.metadata.namespace in changed
                 or pod.spec.priority_class_name in classes
+                or pod.daemon_set in owners
                 or (not pod.spec.node_name and not claims.isdisjoint(claim_keys(pod)))
             )
 
-        if has_new_types or came_or_went or changed or classes or claims:
+        if has_new_types or came_or_went or changed or classes or claims or owners:
             for entry in self._roster.entries.values():
                 if is_concerned(entry.pod):
                     self._roster.touch(entry)

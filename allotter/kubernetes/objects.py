@@ -206,6 +206,12 @@ class PodStatus(Part, frozen=True):
         return next((condition for condition in self.conditions if condition.type == type), None)
 
 
+class DaemonSet(Object, frozen=True):
+    @property
+    def key(self) -> str:
+        return f"{self.metadata.namespace}/{self.metadata.uid}"
+
+
 class Pod(Object, frozen=True):
     spec: PodSpec
     status: PodStatus = PodStatus()
@@ -213,6 +219,14 @@ class Pod(Object, frozen=True):
     @property
     def key(self) -> str:
         return self.metadata.uid  # A pod that takes over a name is another pod.
+
+    @property
+    def daemon_set(self) -> str | None:
+        """The key of the DaemonSet that it names as its controller. Any pod may name one."""
+        owner = self.metadata.controller
+        if owner is None or owner.kind != "DaemonSet":
+            return None
+        return f"{self.metadata.namespace}/{owner.uid}"
 
     @property
     def url(self) -> str:

@@ -131,10 +131,10 @@ def expression(requirement: Requirement, key: str | None = None) -> Expression:
         raise Obstacle(f"the selector on {requirement.key} is invalid: {error}") from None
 
 
-def required_node(pod: Pod) -> str | None:
-    """The node that a DaemonSet has made this pod for."""
-    owner, affinity = pod.metadata.controller, pod.spec.affinity.node_affinity
-    if owner is None or owner.kind != "DaemonSet" or affinity is None or affinity.required is None:
+def named_node(pod: Pod) -> str | None:
+    """The node that its affinity names, in the way of a DaemonSet's pods."""
+    affinity = pod.spec.affinity.node_affinity
+    if affinity is None or affinity.required is None:
         return None
     names = [
         field.values[0]

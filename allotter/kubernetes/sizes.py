@@ -29,7 +29,7 @@ def _amount(text: str, scale: int) -> int:
     return ceil(amount) if amount < LARGEST else LARGEST
 
 
-def amounts(requests: Requests) -> Amounts:
+def amounts(requests: Mapping[str, float | str]) -> Amounts:
     """In the engine's names and base units, rounded up."""
     found = {}
     for name, written in requests.items():

@@ -158,7 +158,7 @@ class Translator:
             sizes.written(size),
             priority=pod.spec.priority,
             task_group=group,
-            required_node=rules.required_node(pod),
+            required_node=self._required_node(pod),
             preemptible=self._allows_preemption(pod),
             may_preempt=pod.spec.preemption_policy != "Never",
             labels=self._labels(pod),
@@ -166,6 +166,12 @@ class Translator:
                 _MEMBER_WITHOUT_RULES if group and constraints == Constraints() else constraints
             ),
             tags={"pod": pod.path, "uid": pod.metadata.uid},
+        )
+
+    def _required_node(self, pod: Pod) -> str | None:
+        """It lets the pod evict those of any queue, so its DaemonSet must exist."""
+        return (
+            rules.named_node(pod) if pod.daemon_set in self._cluster.daemon_sets.objects else None
         )
 
     def _allows_preemption(self, pod: Pod) -> bool:

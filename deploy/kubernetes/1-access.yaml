@@ -5,6 +5,9 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
     pod-security.kubernetes.io/warn: restricted
+  annotations:
+    # Or YuniKorn's admission controller, if there is one, leaves allotter waiting for itself.
+    yunikorn.apache.org/namespace.enableYuniKorn: "false"
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -29,6 +32,9 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [list, watch, patch] # patch names the node on a claim that waits for a consumer.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list, watch] # To tell their pods from those that only claim to be.
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csinodes]
     verbs: [list, watch]

@@ -27,9 +27,9 @@ class World:
         store = getattr(self.cluster, kind)
         store.put(msgspec.convert(manifest, store.kind))
 
-    def put_pod(self, name, conditions=(), **options):
+    def put_pod(self, name, conditions=(), owners=(), **options):
         made = pod(name, volumes=mount(name), **options)
-        made["metadata"] |= {"namespace": "team", "uid": name}
+        made["metadata"] |= {"namespace": "team", "uid": name, "ownerReferences": owners}
         self.put("pods", made | {"status": {"conditions": conditions}})
 
     def put_claim(self, name):
@@ -65,6 +65,16 @@ async def test_storage_concerns_only_the_pods_that_mount_it(world):
     assert await world.weighed_again() == {"b"}
     world.put("classes", {"metadata": {"name": "class-c"}})
     assert await world.weighed_again() == {"c"}
+
+
+async def test_a_daemon_set_concerns_its_pods_only_when_it_comes_or_goes(world):
+    world.put_pod("a", owners=[{"kind": "DaemonSet", "uid": "agent", "controller": True}])
+    await world.weighed_again()
+    for concerned in ({"a"}, set()):
+        world.put("daemon_sets", {"metadata": {"namespace": "team", "uid": "agent"}})
+        assert await world.weighed_again() == concerned
+    world.cluster.daemon_sets.delete("team/agent")
+    assert await world.weighed_again() == {"a"}
 
 
 async def test_writing_a_condition_does_not_bring_on_the_next(world):

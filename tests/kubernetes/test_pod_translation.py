@@ -64,6 +64,23 @@ def test_quantities_round_up(name, written, amount):
     assert list(sizes.amounts({name: written}).values()) == [amount]
 
 
+@pytest.mark.parametrize(
+    ("namespace", "uid", "required_node"),
+    [("team", "real", "n"), ("team", "made-up", None), ("other", "real", None)],
+)
+def test_a_daemon_set_must_exist_in_the_pods_namespace(namespace, uid, required_node):
+    term = {"matchFields": [{"key": "metadata.name", "values": ["n"]}]}
+    made = pod("p", affinity={"nodeAffinity": required({"nodeSelectorTerms": [term]})})
+    made["metadata"]["ownerReferences"] = [{"kind": "DaemonSet", "uid": uid, "controller": True}]
+    known = translator(daemon_sets=[{"metadata": {"namespace": "team", "uid": "real"}}])
+    assert known.pending(as_pod(made, namespace)).task.required_node == required_node
+
+
+def test_a_task_group_may_give_a_fraction_as_a_number():
+    [group] = wish("p", annotations=gang(2, minResource={"cpu": 0.5})).app.gang.task_groups
+    assert group.min_resource["vcore"] == "500m"
+
+
 @pytest.mark.parametrize("written", ["", "-1", "1GB", "1K", "one", "1e", "1 Gi"])
 def test_bad_quantities_are_refused(written):
     with pytest.raises(ValueError, match="not a quantity"):

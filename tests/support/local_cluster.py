@@ -31,6 +31,7 @@ class LocalCluster:
         self._etcd = f"http://127.0.0.1:{free_port()}"
         self._tokens = {user: secrets.token_hex(16) for user in _USERS}
         self.admin = self.folder / "admin.kubeconfig"
+        self.certificate = self.folder / "certs/apiserver.crt"
 
     def __enter__(self):
         try:
@@ -78,7 +79,7 @@ class LocalCluster:
         deadline = time.monotonic() + 120
         while self._processes["kube-apiserver"].poll() is None and time.monotonic() < deadline:
             try:
-                trust = ssl.create_default_context(cafile=self.folder / "certs/apiserver.crt")
+                trust = ssl.create_default_context(cafile=self.certificate)
                 direct = urllib.request.ProxyHandler({})
                 opener = urllib.request.build_opener(
                     direct, urllib.request.HTTPSHandler(context=trust)
@@ -118,10 +119,10 @@ class LocalCluster:
         process.kill()
         process.wait()
 
-    def write_kubeconfig(self, name, token, port=None):
+    def write_kubeconfig(self, name, token):
         server = {
-            "server": f"https://127.0.0.1:{port or self.port}",
-            "certificate-authority": str(self.folder / "certs/apiserver.crt"),
+            "server": f"https://127.0.0.1:{self.port}",
+            "certificate-authority": str(self.certificate),
         }
         config = {
             "apiVersion": "v1",

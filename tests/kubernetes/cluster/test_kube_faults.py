@@ -3,14 +3,16 @@
 import asyncio
 import signal
 from collections import Counter
+from datetime import timedelta
 
 import pytest
 from kube_world import LEASES, eventually
+from kubernetes_asyncio.config import incluster_config
 from support.local_cluster import ROOT, in_parallel
 from support.manifests import container, gang, queues
 
 from allotter.kubernetes import watching
-from allotter.kubernetes.client import ApiError
+from allotter.kubernetes.client import ApiError, connect
 from allotter.kubernetes.cluster import Store
 from allotter.kubernetes.objects import Object
 
@@ -256,6 +258,24 @@ async def test_a_request_of_any_length_harms_only_its_own_pod(kube):
     await kube.start()
     assert await kube.node_of("plain") == "free"
     await kube.waits("ours", "memory")
+
+
+@pytest.mark.short
+async def test_inside_a_pod_its_service_account_is_used_and_read_again(kube, monkeypatch):
+    token = kube.folder / "token"
+    token.write_text("expired")
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(kube.cluster.port))
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", token)
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", kube.cluster.certificate)
+    monkeypatch.setattr(incluster_config, "TOKEN_REFRESH_PERIOD", timedelta())
+    async with connect(None) as server:
+        with pytest.raises(ApiError, match="Unauthorized"):
+            await server.request("GET", "/api/v1/nodes")
+        token.write_text(kube.cluster.token)
+        assert b"NodeList" in await server.request("GET", "/api/v1/nodes")
+        with pytest.raises(ApiError, match="serviceaccount:allotter:allotter"):
+            await server.request("GET", "/api/v1/secrets")
 
 
 async def test_a_bad_start_is_one_clear_error(kube):

@@ -6,7 +6,8 @@ import re
 import aiohttp
 import pytest
 from kube_world import eventually
-from support.manifests import Y, container, gang, node_selector, pod_term, queues, required
+from support.local_cluster import in_parallel
+from support.manifests import Y, container, gang, node_selector, pod, pod_term, queues, required
 
 
 @pytest.mark.short
@@ -88,10 +89,22 @@ async def test_spread_stops_at_the_skew(kube):
     assert sorted((await kube.placed()).values()) == ["big"] * 3 + ["small"] * 2
 
 
-async def test_a_daemon_set_reaches_cordoned_nodes(kube):
-    await kube.add_node("open")
+async def test_only_a_real_daemon_set_evicts_and_reaches_cordoned_nodes(kube):
+    await kube.add_node("full", 1)
     await kube.add_node("cordoned", unschedulable=True)
+    await kube.add_pod("victim", terminationGracePeriodSeconds=0)
     await kube.start()
+    await kube.node_of("victim")
+    field = {"key": "metadata.name", "operator": "In", "values": ["full"]}
+    nodes = required({"nodeSelectorTerms": [{"matchFields": [field]}]})
+    claimant = pod("claimant", affinity={"nodeAffinity": nodes})
+    # The garbage collector leaves a pod alone if it does not know the owner's group.
+    owner = {"apiVersion": "example.com/v1", "kind": "DaemonSet", "name": "agent", "uid": "made-up"}
+    claimant["metadata"]["ownerReferences"] = [{**owner, "controller": True}]
+    await kube.call("POST", kube.url("pods"), claimant)
+    await kube.waits("claimant")
+    assert await kube.placed() == {"victim": "full"}
+
     labels = {"app": "agent"}
     template = {
         "metadata": {"labels": labels},
@@ -100,7 +113,21 @@ async def test_a_daemon_set_reaches_cordoned_nodes(kube):
     spec = {"selector": {"matchLabels": labels}, "template": template}
     url = kube.url("daemonsets", group="apis/apps/v1")
     await kube.create(url, {"metadata": {"name": "agent"}, "spec": spec})
-    assert sorted((await kube.count_placed(2)).values()) == ["cordoned", "open"]
+    placed = await eventually(kube.placed, lambda seen: len(seen) == 2 and "victim" not in seen)
+    assert sorted(placed.values()) == ["cordoned", "full"] and "claimant" not in placed
+
+
+async def test_each_pod_of_a_backlog_is_told_once(kube):
+    await kube.add_node("n")
+    await in_parallel(kube.add_pod(f"p{number}", 5 + number) for number in range(120))
+    await kube.start()
+    await kube.waits("p119")
+
+    async def told():
+        events = (await kube.call("GET", kube.url("events")))["items"]
+        return sorted(event["involvedObject"]["name"] for event in events)
+
+    await eventually(told, sorted(f"p{number}" for number in range(120)))
 
 
 async def test_nodes_come_grow_and_go(kube):
@@ -136,9 +163,9 @@ async def test_a_gang_that_times_out_or_is_deleted_lets_go(kube):
     await kube.add_node("n", 2)
     await kube.start()
     await kube.add_pod("hard", app="hard", annotations=gang(3, style="Hard", timeout=1))
-    pod = await eventually(lambda: kube.pod("hard"), lambda p: p["status"]["phase"] == "Failed")
-    assert pod["status"]["reason"] == "ResourceReservationTimeout"
-    assert "2 of 3" in pod["status"]["message"]
+    hard = await eventually(lambda: kube.pod("hard"), lambda p: p["status"]["phase"] == "Failed")
+    assert hard["status"]["reason"] == "ResourceReservationTimeout"
+    assert "2 of 3" in hard["status"]["message"]
 
     await kube.add_pod("deleted", app="deleted", annotations=gang(3))
     await kube.waits("deleted")
