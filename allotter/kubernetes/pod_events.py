@@ -1,7 +1,6 @@
 """Posts Kubernetes events about pods. They are a courtesy, so they give way to bindings."""
 
 import asyncio
-from collections import deque
 
 import anyio
 
@@ -19,30 +18,27 @@ _BURST_PAUSE_SECONDS = 0.05
 class PodEvents:
     def __init__(self, roster: Roster, writer: Writer) -> None:
         self._roster, self._writer = roster, writer
-        self._queue: deque[tuple[Pod, str, str]] = deque(maxlen=_MOST_QUEUED)
-        self._has_events = asyncio.Event()
-        self._slots = anyio.Semaphore(WRITES_AT_ONCE, fast_acquire=True)
+        self._queue = asyncio.Queue[tuple[Pod, str, str]]()
+        self._trickle = asyncio.Lock()
 
     def add(self, pod: Pod, reason: str, message: str) -> None:
         """One that fails, or is far behind, is dropped."""
-        self._queue.append((pod, reason, message))
-        self._has_events.set()
+        if self._queue.qsize() == _MOST_QUEUED:
+            self._queue.get_nowait()
+        self._queue.put_nowait((pod, reason, message))
 
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
-            while True:
-                await self._has_events.wait()
-                while self._queue:
-                    await self._slots.acquire()
-                    tasks.start_soon(self._post, *self._queue.popleft())
-                    if self._roster.decision_count > _BURST:
-                        await anyio.sleep(_BURST_PAUSE_SECONDS)
-                self._has_events.clear()
+            for _ in range(WRITES_AT_ONCE):
+                tasks.start_soon(self._post)
 
-    async def _post(self, pod: Pod, reason: str, message: str) -> None:
-        try:
-            await self._writer.post_event(pod, reason, message)
-        except ApiError as error:
-            logger.debug("An event was dropped: {}", error)
-        finally:
-            self._slots.release()
+    async def _post(self) -> None:
+        while True:
+            event = await self._queue.get()
+            async with self._trickle:
+                if self._roster.decision_count > _BURST:
+                    await anyio.sleep(_BURST_PAUSE_SECONDS)
+            try:
+                await self._writer.post_event(*event)
+            except ApiError as error:
+                logger.debug("An event was dropped: {}", error)

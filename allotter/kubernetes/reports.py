@@ -18,7 +18,7 @@ from allotter.logs import logger
 
 _TICK_SECONDS = 0.5
 _LOOKS_PER_TICK = 200
-_LOOKING_SECONDS_PER_TICK = 0.1
+_LOOKING_SECONDS_PER_TICK = 0.25
 _WRITES_PER_TICK = 50
 _FIRST_LOOK_SECONDS, _LONGEST_LOOK_SECONDS = 1.0, 30.0
 _REWORDING_SECONDS = 300.0  # While only the numbers in the message change.
