@@ -73,7 +73,7 @@ async def _features(stage: Stage, nodes: int) -> Figures:
     figures["Restart, until a pod is bound", "s"] = await _restart(stage, "kept")
     stage.log = stage.lab.new_log()
     figures["  with a lost log", "s"] = await _restart(stage, "lost")
-    figures["One pod, from creation to binding", "ms"] = await _delay(stage, "single")
+    figures["One pod, from creation to binding", "ms"] = median(await _delays(stage, "single"))
     for work, make in (
         ("Plain pods, as they are created", _plain),
         (f"Gangs of {_GROUP}", _member),
@@ -86,7 +86,9 @@ async def _features(stage: Stage, nodes: int) -> Figures:
     figures["A backlog that does not fit: CPU time to tell a pod why", "ms"] = await _backlog(
         stage, count
     )
-    figures["  one pod beside it, from creation to binding", "ms"] = await _delay(stage, "passing")
+    delays = await _delays(stage, "passing")
+    figures["  one pod beside it, from creation to binding", "ms"] = median(delays)
+    figures[f"  the slowest of {len(delays)}", "ms"] = max(delays)
     return figures
 
 
@@ -154,16 +156,17 @@ async def _restart(stage: Stage, name: str) -> float:
     return bound - began
 
 
-async def _delay(stage: Stage, name: str) -> float:
-    """The median milliseconds, of which the API server's two writes are part."""
+async def _delays(stage: Stage, name: str) -> list[float]:
+    """Milliseconds, of which the API server's two writes are part."""
     delays = []
     for number in range(_SINGLE_PODS):
         pod = _small(f"{name}{number}", nodeSelector={"zone": "z1"})
         began = perf_counter()
         await stage.create([pod])
-        delays.append((await stage.until_bound([pod]))[1] - began)
+        _, bound = await stage.until_bound([pod])
+        delays.append(1_000 * (bound - began))
         await asyncio.sleep(0.05)
-    return 1_000 * median(delays)
+    return delays
 
 
 async def _arrivals(stage: Stage, work: str, pods: list[Manifest], events_each: int = 1) -> Figures:
@@ -173,7 +176,7 @@ async def _arrivals(stage: Stage, work: str, pods: list[Manifest], events_each: 
     await stage.until_events(events + events_each * len(pods))
     return {
         (work, "pods/s"): len(pods) / (last - began),
-        (f"{work}: CPU time a pod", "ms"): 1_000 * (stage.cpu_seconds() - cpu) / len(pods),
+        (f"{work}: CPU time for each", "ms"): 1_000 * (stage.cpu_seconds() - cpu) / len(pods),
     }
 
 

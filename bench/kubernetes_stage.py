@@ -79,8 +79,9 @@ class Stage:
     async def clear(self) -> None:
         await self.server.request("DELETE", PODS, {"gracePeriodSeconds": 0})
         await self.server.request("DELETE", EVENTS)
-        while self.bound.objects:
-            await asyncio.sleep(0.1)
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            while self.bound.objects:
+                await asyncio.sleep(0.1)
         self.bound.take_changes()
 
 
