@@ -1,12 +1,15 @@
 """Five bugs that were reported against YuniKorn, replayed with pods, and its users' manifests."""
 
 import asyncio
+import os
 import re
+import subprocess
+import sys
 
 import pytest
 import yaml
 from kube_world import eventually
-from support.local_cluster import ROOT
+from support.local_cluster import PROGRAMS, ROOT
 from support.manifests import gang, queues
 
 EXAMPLES = ROOT.parent / "shared/conformance/manifests"
@@ -107,11 +110,21 @@ async def test_first_in_first_out_holds(kube, twist):
     assert len(await kube.events("b1")) <= 2
 
 
+def follow_commands(kube, page):
+    (kube.folder / "deploy").symlink_to(ROOT / "deploy")
+    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    path = os.pathsep.join((str(PROGRAMS), os.path.dirname(sys.executable), os.defpath))
+    own = {"PATH": path, "HOME": kube.folder, "KUBECONFIG": kube.cluster.admin}
+    subprocess.run(["sh", "-ec", script], cwd=kube.folder, env=os.environ | own, check=True)
+
+
 @pytest.mark.short
 async def test_the_manuals_examples_run(kube):
     page = (ROOT / "docs/moving-from-yunikorn.md").read_text()
     config_map, job = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
-    kube.cluster.kubectl("apply", "-f", "-", input=config_map)
+    kube.cluster.kubectl("create", "namespace", "yunikorn")
+    kube.cluster.kubectl("apply", "-f", "-", input=config_map.replace("allotter", "yunikorn"))
+    follow_commands(kube, page)
     await kube.add_node("n", 64)
     await kube.start("--scheduler-name", "yunikorn")
     kube.cluster.kubectl("apply", "-n", kube.namespace, "-f", "-", input=job)
