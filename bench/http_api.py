@@ -19,6 +19,7 @@ from bench.rows import Row
 TOKEN = "a-token-for-benchmarks"
 _SIZE = {"vcore": 1, "memory": "1Gi"}
 _PARTITION = "/ws/v1/partition/default"
+_SHAPES = {100: "", 1: ", one task an application", 100_000: ", one application"}
 _READS = {
     "/api lists": (
         "/api/tasks?limit=1000&offset=98000",
@@ -49,9 +50,9 @@ async def measure(lab: Lab) -> AsyncIterator[Row]:
         requests = lab.scaled(total // each)
         seconds = await lab.best(_commands, clients, each, requests)
         yield Row(work, requests * each / seconds, "commands/s", at_least=target)
-    for each, shape in ((100, ""), (1, ", one task an application")):
+    for each, shape in _SHAPES.items():
         async with daemon(lab) as (engine, port, _):
-            await crowd(lab, engine, each)
+            await crowd(lab, engine, min(each, lab.scaled(100_000)))
             for name, paths in _READS.items():
                 held = max([await lab.best(_longest_hold, engine, port, path) for path in paths])
                 yield Row(f"a command waits during {name}{shape}", 1000 * held, "ms", at_most=50)

@@ -18,16 +18,18 @@ async def parts_of(items: list[Item]) -> AsyncIterator[list[Item]]:
     while part := items[:_AT_ONCE]:
         del items[:_AT_ONCE]
         yield part
-        await anyio.lowlevel.checkpoint()
+        if items:
+            await anyio.lowlevel.checkpoint()
 
 
-async def with_long_members_encoded(answer: Any) -> Any:
-    """It gives the same JSON, but quickly."""
+async def with_long_members_encoded(answer: Item) -> Item:
+    """Only for encoding, which is then quick and gives the same JSON."""
     if isinstance(answer, msgspec.Struct):
-        long = {k: v for k, v in msgspec.structs.asdict(answer).items() if _is_long(v)}
-        return msgspec.structs.replace(answer, **{k: await _encoded(v) for k, v in long.items()})
+        members = await with_long_members_encoded(msgspec.structs.asdict(answer))
+        return msgspec.structs.replace(answer, **members)
     if isinstance(answer, dict):
-        return {k: await _encoded(v) if _is_long(v) else v for k, v in answer.items()}
+        for name in [name for name, member in answer.items() if _is_long(member)]:
+            answer[name] = await _encoded(answer[name])
     return answer
 
 

@@ -139,5 +139,10 @@ async def test_answers_that_are_written_in_parts_are_whole(site):
     assert sum("resourceHistory" in app for app in apps) == 100
     users = await site.get("/ws/v1/partition/default/usage/users")
     assert [user["queues"]["runningApplications"] for user in users[2:]] == [[id] for id in ids]
+    await engine.add_task("many-0", "wide", {"disk": 2}, count=600)
+    wide = await site.get("/ws/v1/partition/default/application/many-0")
+    assert [task["allocationKey"] for task in wide["requests"]] == [f"wide-{n}" for n in range(600)]
+    assert ["allocationLog" in task for task in wide["requests"]] == [True] + [False] * 599
+    assert wide["pendingResource"] == {"disk": 1_200}
     batch = await site.get("/ws/v1/events/batch")
     assert len(batch["EventRecords"]) == (await engine.position()).sequence

@@ -1,7 +1,5 @@
 """Applications, with their requests and allocations."""
 
-from collections import Counter
-
 import allotter
 from allotter.resources import Amounts
 from allotter.server.yunikorn.shapes import NO_PRIORITY, Entry, filled
@@ -43,16 +41,37 @@ def wait_entry(why: allotter.Explanation, now: int) -> Entry:
     return filled(allocationLog=log, schedulingAttempted=was_tried)
 
 
-def app_entry(
-    app: allotter.AppInfo,
-    partition: str,
-    tasks: list[allotter.TaskInfo],
-    waits: dict[str, Entry],
-    history: Entry | None,
-) -> Entry:
-    """`waits` has more fields for some of the pending tasks, by id."""
-    pending = [task for task in tasks if task.status == "pending"]
-    running = [task for task in tasks if task.status == "running"]
+class Work:
+    """An application's live tasks, taken in one by one."""
+
+    def __init__(self) -> None:
+        self.requests: list[Entry] = []
+        self.allocations: list[Entry] = []
+        self.reservations: list[str] = []
+        self.used: Amounts = {}
+        self.pending: Amounts = {}
+        self.top_priority = NO_PRIORITY
+
+    def add(self, task: allotter.TaskInfo, wait: Entry) -> None:
+        """`wait` has more fields for a pending task."""
+        if task.status == "running":
+            self.allocations.append(allocation_entry(task))
+            if not task.placeholder:
+                _add(self.used, task.resources)
+            return
+        self.requests.append(_task_entry(task) | wait)
+        _add(self.pending, task.resources)
+        self.top_priority = max(self.top_priority, task.priority)
+        if task.allocation == "reserved":
+            self.reservations.append(task.id)
+
+
+def _add(total: Amounts, more: Amounts) -> None:
+    for kind, amount in more.items():
+        total[kind] = total.get(kind, 0) + amount
+
+
+def app_entry(app: allotter.AppInfo, partition: str, work: Work, history: Entry | None) -> Entry:
     started = next((at for at, state in app.moves if state == "Running"), None)
     is_active = app.state in ACTIVE
     return {
@@ -67,11 +86,11 @@ def app_entry(
             applicationState=app.state,
             user=app.user,
             groups=app.groups,
-            usedResource=_total([task for task in running if not task.placeholder]),
+            usedResource=work.used,
             maxUsedResource=app.peak,
-            pendingResource=_total(pending),
-            requests=[_task_entry(task) | waits.get(task.id, {}) for task in pending],
-            allocations=[allocation_entry(task) for task in running],
+            pendingResource=work.pending,
+            requests=work.requests,
+            allocations=work.allocations,
             rejectedMessage=app.state == "Rejected" and app.reason,
             stateLog=[{"time": at, "applicationState": state} for at, state in app.moves],
             placeholderData=[
@@ -84,18 +103,11 @@ def app_entry(
                 )
                 for group in app.task_groups
             ],
-            hasReserved=any(task.allocation == "reserved" for task in pending),
-            reservations=[task.id for task in pending if task.allocation == "reserved"],
-            maxRequestPriority=max((task.priority for task in pending), default=NO_PRIORITY),
+            hasReserved=bool(work.reservations),
+            reservations=work.reservations,
+            maxRequestPriority=work.top_priority,
         ),
     }
-
-
-def _total(tasks: list[allotter.TaskInfo]) -> Amounts:
-    total: Counter[str] = Counter()
-    for task in tasks:
-        total.update(task.resources)
-    return dict(total)
 
 
 def history_entry(app: allotter.AppInfo, summary: allotter.AppSummary) -> Entry:

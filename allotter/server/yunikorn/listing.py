@@ -5,19 +5,19 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-import anyio.to_thread
-
 import allotter
 from allotter.server import limits
+from allotter.server.parts import parts_of, with_long_members_encoded
 from allotter.server.replies import encode
 from allotter.server.source import Source
-from allotter.server.yunikorn.apps import ACTIVE, app_entry, history_entry, wait_entry
+from allotter.server.yunikorn.apps import ACTIVE, Work, app_entry, history_entry, wait_entry
 from allotter.server.yunikorn.nodes import node_entry
 from allotter.server.yunikorn.shapes import Entry
 
 Owner = TypeVar("Owner", allotter.AppInfo, allotter.NodeInfo)
 
 _TASKS_AT_ONCE = 1_000
+_BYTES_AT_ONCE = 2**17
 _COST_OF_A_CALL = 10  # In tasks.
 
 
@@ -28,7 +28,10 @@ async def as_array(
     async with source.whole_lists:
         async for some in entries:
             if some:
-                yield separator + encode(some)[1:-1]
+                text = memoryview(encode(some))[1:-1]
+                for start in range(0, len(text), _BYTES_AT_ONCE):
+                    yield separator + text[start : start + _BYTES_AT_ONCE]
+                    separator = b""
                 separator = b","
     yield b"[]" if separator == b"[" else b"]"
 
@@ -54,10 +57,18 @@ class AppLister:
             yield [await self._entry(app, tasks) for app, tasks in group]
 
     async def _entry(self, app: allotter.AppInfo, tasks: list[allotter.TaskInfo]) -> Entry:
-        parts = (app, self._partition, tasks, await self._waits(tasks), await self._history(app))
-        if len(tasks) > _TASKS_AT_ONCE:
-            return await anyio.to_thread.run_sync(app_entry, *parts)
-        return app_entry(*parts)
+        """The first pending task of each size and priority has its reason."""
+        work, explained = Work(), set[object]()
+        async for some in parts_of(tasks):
+            for task in some:
+                wait = {}
+                if self._waits_left and task.status == "pending" and not task.placeholder:
+                    kind = (task.priority, *task.resources.items())
+                    wait = {} if kind in explained else await self._wait(task)
+                    explained.add(kind)
+                work.add(task, wait)
+        entry = app_entry(app, self._partition, work, await self._history(app))
+        return await with_long_members_encoded(entry)
 
     async def _history(self, app: allotter.AppInfo) -> Entry | None:
         if app.state not in ACTIVE or not app.peak:
@@ -70,20 +81,13 @@ class AppLister:
                 return history_entry(app, summary)
         return None
 
-    async def _waits(self, tasks: list[allotter.TaskInfo]) -> dict[str, Entry]:
-        """The reason of the first pending task of each size and priority."""
-        firsts: dict[object, allotter.TaskInfo] = {}
-        for task in tasks if self._waits_left else ():
-            if task.status == "pending" and not task.placeholder:
-                firsts.setdefault((task.priority, *task.resources.items()), task)
-        found = {}
-        for task in list(firsts.values())[: self._waits_left]:
-            self._waits_left -= 1
-            with suppress(allotter.Unknown):
-                async with self._source.turn:
-                    why = await self._source.engine.why(task.app, task.id, brief=True)
-                found[task.id] = wait_entry(why, (await self._source.engine.position()).now)
-        return found
+    async def _wait(self, task: allotter.TaskInfo) -> Entry:
+        self._waits_left -= 1
+        with suppress(allotter.Unknown):
+            async with self._source.turn:
+                why = await self._source.engine.why(task.app, task.id, brief=True)
+            return wait_entry(why, (await self._source.engine.position()).now)
+        return {}
 
 
 async def _with_tasks(
