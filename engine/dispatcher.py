@@ -163,12 +163,13 @@ class Dispatcher:
         core = self.core
         yield from timers.fire(core)
         # Questions about the scheduler's decisions wait until it has made them.
-        questions = [request for request in requests if type(request) in FOLLOW_UPS]
-        others = [r for r in requests if type(r) not in FOLLOW_UPS] if questions else requests
+        has_questions = not FOLLOW_UPS.keys().isdisjoint(map(type, requests))
+        others = [r for r in requests if type(r) not in FOLLOW_UPS] if has_questions else requests
         results = yield from core.serve(others)
         yield from core.settle()
-        if questions:
-            early, late = iter(results), iter((yield from core.serve(questions)))
+        if has_questions:
+            answers = yield from core.serve(r for r in requests if type(r) in FOLLOW_UPS)
+            early, late = iter(results), iter(answers)
             results = [next(late if type(r) in FOLLOW_UPS else early) for r in requests]
         return results
 

@@ -20,6 +20,7 @@ Step = Command | Mapping[str, Any]
 _AnyRequest = AnyCommand | AnyQuery | AnyHolding
 _MALFORMED = (msgspec.MsgspecError, TypeError, ValueError, OverflowError, RecursionError)
 _LONGEST_MESSAGE = 1_000
+_COMMAND_TYPES = frozenset(COMMANDS.values())
 
 
 def _plain(value: object) -> object:
@@ -43,6 +44,8 @@ def checked(request: Request | dict[str, Any]) -> Request:
 
 def checked_steps(steps: Sequence[Step], first_number: int = 0) -> Sequence[Command]:
     try:
+        if _COMMAND_TYPES.issuperset(map(type, steps)):
+            return _decode_commands(_encode(steps))
         return _decode_commands(_encode([s if isinstance(s, Command) else _tag(s) for s in steps]))
     except (Refused, *_MALFORMED):
         for number, step in enumerate(steps, first_number):

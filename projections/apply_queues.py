@@ -62,6 +62,7 @@ def add_queue(partition: Partition, config: QueueConfig) -> Queue:
     )
     queue.lineage = (queue, *parent.lineage) if parent else (queue,)
     partition.queues[config.path] = queue
+    partition.counts_turns |= policy.takes_turns
     if parent:
         parent.children[queue] = None
     return queue
@@ -69,6 +70,7 @@ def add_queue(partition: Partition, config: QueueConfig) -> Queue:
 
 def set_config(state: State, queue: Queue, config: QueueConfig) -> None:
     queue.config, queue.policy = config, read_policy(config.properties)
+    queue.partition.counts_turns |= queue.policy.takes_turns
     queue.max_apps = config.max_apps
     if queue.parent:  # Root's maximum is the capacity of the nodes.
         queue.set_max(state.kinds, config.max)

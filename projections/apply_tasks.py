@@ -147,10 +147,11 @@ def _take_room(task: Task, node: Node, at: int) -> None:
     if node.partition.overtaken:
         _lift_asides(node.partition, task)
     _hold(task, node, at)
-    lineage = task.app.queue.lineage
-    turn = lineage[-1].turn + 1
-    for queue in lineage:
-        queue.turn = turn
+    if node.partition.counts_turns:
+        lineage = task.app.queue.lineage
+        turn = lineage[-1].turn + 1
+        for queue in lineage:
+            queue.turn = turn
     ledger.charge(task, node)
 
 

@@ -96,6 +96,7 @@ class Partition:
     nodes: dict[str, Node] = field(default_factory=dict)
     capacity: int = 0
     tainted_nodes: int = 0
+    counts_turns: bool = False  # From when one of its queues first took turns.
     gathering: dict[App, None] = field(default_factory=dict)  # Incomplete gangs, oldest first.
     overtaken: dict[Ceiling, tuple[int, Task]] = field(default_factory=dict)  # Since when, and who.
     over_quota: dict[Queue, int] = field(default_factory=dict)  # Since when.

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import timedelta
-from itertools import islice
+from itertools import compress, count, islice, repeat
 from operator import itemgetter
 from typing import Any, Unpack
 
@@ -59,9 +59,8 @@ class Calls(Queries):
             checked += checked_steps(chunk, len(checked))
         results = await self._execute(checked)
         if not return_errors:
-            for number, result in enumerate(results):
-                if isinstance(result, Error):
-                    raise type(result)(f"command {number}: {result}")
+            for number in compress(count(), map(isinstance, results, repeat(Error))):
+                raise type(results[number])(f"command {number}: {results[number]}")
         return results
 
     async def add_node(

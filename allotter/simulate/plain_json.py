@@ -5,6 +5,8 @@ fault is.
 """
 
 from collections import deque
+from functools import partial
+from itertools import compress, count
 from typing import Any
 
 import msgspec
@@ -12,7 +14,7 @@ from msgspec import Raw
 from msgspec.structs import astuple
 
 from allotter.commands import BARE_FIELDS
-from allotter.documents import parse_document
+from allotter.documents import Problem, parse_document
 from allotter.errors import Refused
 from allotter.simulate.scenario import STEPS, InvalidReconfigure, Step
 from allotter.simulate.steps import read_step
@@ -42,24 +44,29 @@ _File = _strict(
 
 def decode_plain_json(content: bytes) -> tuple[Any, deque[Step]] | None:
     """The configuration as written and the steps, or None if the general reader is needed."""
-    steps: deque[Step] = deque()
     try:
         file = msgspec.json.decode(content, type=_File)
         if _repeats_a_key(content, file):
             return None
-        for written in file.steps:
-            [step] = filter(None, astuple(written))
-            if type(step) is Raw:  # It holds a whole queue file.
-                step, problems = read_step(_general(written))
-                if problems or isinstance(step, InvalidReconfigure):
-                    return None
-            elif type(step) is str:
-                [name] = (name for name in BARE_FIELDS if getattr(written, name) is step)
-                step = msgspec.convert({BARE_FIELDS[name]: step}, STEPS[name])
-            steps.append(step)
-        return _general([file.config])[0], steps
+        named = map(partial(filter, None), map(astuple, file.steps))
+        steps = [step for [step] in named]  # Unless each has one name, this raises.
+        for number in compress(count(), map((Raw, str).__contains__, map(type, steps))):
+            steps[number] = _bare_step(file.steps[number], steps[number])
+        return _general([file.config])[0], deque(steps)
     except (msgspec.DecodeError, ValueError, RecursionError, Refused):
         return None
+
+
+def _bare_step(written: Any, value: Raw | str) -> Step:
+    if isinstance(value, str):
+        [name] = (name for name in BARE_FIELDS if getattr(written, name) is value)
+        step: Step | None = msgspec.convert({BARE_FIELDS[name]: value}, STEPS[name])
+        problems: list[Problem] = []
+    else:  # It holds a whole queue file.
+        step, problems = read_step(_general(written))
+    if problems or step is None or isinstance(step, InvalidReconfigure):
+        raise ValueError("the general reader will say what is wrong")
+    return step
 
 
 def _general(value: object) -> Any:

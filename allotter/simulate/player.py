@@ -3,14 +3,16 @@
 import os
 from collections import deque
 from collections.abc import Callable
+from itertools import compress, count, islice, repeat, takewhile
 from typing import Any, NamedTuple
 
 import allotter
-from allotter.commands import Command
+from allotter.commands import COMMANDS, Command
 from allotter.simulate.comparing import differences
 from allotter.simulate.scenario import Expect, InvalidReconfigure, Restart, Scenario, Step
 
 _COMMANDS_AT_ONCE = 2_048
+_COMMAND_TYPES = frozenset(COMMANDS.values())
 
 
 class Refusal(NamedTuple):
@@ -78,19 +80,13 @@ class _Player:
         return False
 
     def _next_commands(self) -> list[Command]:
-        steps, commands = self._steps, []
-        for _ in range(min(len(steps), _COMMANDS_AT_ONCE)):
-            step = steps.popleft()
-            if not isinstance(step, Command):
-                steps.appendleft(step)
-                break
-            commands.append(step)
-        return commands
+        kinds = map(type, islice(self._steps, _COMMANDS_AT_ONCE))
+        take: Callable[[], Any] = self._steps.popleft
+        return [take() for _ in list(takewhile(_COMMAND_TYPES.__contains__, kinds))]
 
     async def _execute(self, engine: "allotter.Engine", commands: list[Command]) -> None:
         results = await engine.execute(commands, return_errors=True)
-        refused = allotter.Refused
-        for index in [i for i, result in enumerate(results) if isinstance(result, refused)]:
+        for index in compress(count(), map(isinstance, results, repeat(allotter.Refused))):
             name = str(commands[index].__struct_config__.tag)
             self._refuse(self._played + index, name, str(results[index]))
         self._played += len(commands)

@@ -120,22 +120,21 @@ def _earlier_queues(inquiry: Inquiry, leaf: Queue, priority: int, top: str) -> I
     """At each level from the leaf up to `top`, the queues beside it that sort first."""
     kinds, priority_of = inquiry.kinds, inquiry.scheduler.agenda.priority_of
 
-    def key(queue: Queue, priority: int, parent: Queue) -> Key:
-        bounds = share_bounds(kinds, queue)
-        return queue_key(queue, priority, bounds, kinds, parent.policy.by_priority)
+    def key(queue: Queue, priority: int) -> Key:
+        return queue_key(queue, priority, share_bounds(kinds, queue), kinds, queue.path)
 
     for own, parent in zip(leaf.lineage, leaf.lineage[1:], strict=False):
         if own.path == top:
             return
         priority, present = shown(own, priority), priority_of(own)
         priority = priority if present is None else max(priority, present)
-        mine = key(own, priority, parent)
+        mine = key(own, priority)
         others = (
-            (key(queue, theirs, parent), queue.path)
+            key(queue, theirs)
             for queue in parent.children
             if queue is not own and (theirs := priority_of(queue)) is not None
         )
-        yield from (path for theirs, path in nsmallest(_NAMED, others) if theirs < mine)
+        yield from (theirs[-1] for theirs in nsmallest(_NAMED, others) if theirs < mine)
 
 
 def preempting(inquiry: Inquiry, task: Task) -> Preempting:

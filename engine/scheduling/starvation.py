@@ -24,16 +24,16 @@ def note_overtaking(scheduler: Scheduler, winner: Demand) -> bool:
     Each ceiling remembers one task.
     """
     journal, lines = scheduler.journal, scheduler.waiting.lines
-    guards, overtaken = scheduler.kinds.guards, scheduler.partition.overtaken
-    tight = [
-        ceiling
-        for ceiling in winner.head.app.ceilings
-        if ceiling in lines
-        and ceiling.load + lines[ceiling].largest & guards
-        and ceiling not in overtaken
-    ]
-    if tight and not all(lines[ceiling].shelve_some() for ceiling in tight):
-        return False
+    tight = []
+    for ceiling in winner.head.app.ceilings:
+        if (
+            ceiling in lines
+            and ceiling.load + lines[ceiling].largest & scheduler.kinds.guards
+            and ceiling not in scheduler.partition.overtaken
+        ):
+            if not lines[ceiling].shelve_some():
+                return False
+            tight.append(ceiling)
     for ceiling in tight:
         counts = partial(_is_overtaken, scheduler, winner.head, ceiling)
         if ceiling in lines and (demand := lines[ceiling].first_too_large(winner, counts)):

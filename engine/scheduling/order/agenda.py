@@ -122,19 +122,16 @@ class Agenda:
                 self.recompute_shares(queue)
         if self.stale_apps:
             self._rekey_apps()
-        branches = self._branches
         for queue in self.stale_leaves:
-            while queue not in branches and queue.parent:  # Its ancestors' shares have changed too.
-                queue = queue.parent
-            branch = branches.get(queue)
-            while branch and (parent := branch.parent):
+            branch = self._branches.get(queue) or self._nearest_branch(queue)
+            while parent := branch.parent:
                 branch.key = ()
                 if branch.filings:
                     parent.note_move(branch)
                 if not branch.ready:
                     parent.withdraw(branch)
                 elif parent.children > 1 or branch.entry is None:  # An only child needs no key.
-                    parent.place(branch, (*self._key(branch), branch))
+                    parent.place(branch, self._key(branch))
                 branch = parent
         self.stale_leaves.clear()
         if self._with_holders:
@@ -166,10 +163,13 @@ class Agenda:
         return self._key(rung) if not rung.key and isinstance(rung, Branch) else rung.key
 
     def _key(self, branch: Branch) -> Key:
-        queue = branch.queue
-        by_priority = queue.lineage[1].policy.by_priority
-        branch.key = queue_key(queue, branch.priority or 0, branch.bounds, self._kinds, by_priority)
-        return branch.key
+        key = queue_key(branch.queue, branch.priority or 0, branch.bounds, self._kinds, branch)
+        branch.key = key
+        return key
+
+    def _nearest_branch(self, queue: Queue) -> Branch:
+        """Nothing has waited in the queue, but its ancestors' shares have changed with its own."""
+        return next(filter(None, map(self._branches.get, queue.lineage)))
 
     def outdone_in(self, holder: Demand) -> Iterator[tuple[Branch, Branch, int]]:
         """Each ancestor where a higher priority waits, its child on the path, and the holder's."""

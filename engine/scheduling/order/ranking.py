@@ -50,22 +50,24 @@ def app_key(app: App, priority: int, bounds: Bounds) -> Key:
     return (-priority, own, app.rank) if policy.by_priority else (own, -priority, app.rank)
 
 
-def queue_key(queue: Queue, priority: int, bounds: Bounds, kinds: Kinds, by_priority: bool) -> Key:
+def queue_key(queue: Queue, priority: int, bounds: Bounds, kinds: Kinds, label: object) -> Key:
+    """It ends with `label`, which never decides."""
     used, share = queue.load - queue.bias, 0.0
     for shift, whole in bounds:
         if amount := used >> shift & LANE:
             part = amount / whole if whole else 1.0
             if part > share:
                 share = part
-    if queue.lineage[1].policy.takes_turns:
+    policy = queue.lineage[1].policy
+    if policy.takes_turns:
         tie = queue.turn
     else:
         pending, tie = queue.pending, 0
         for _, shift in kinds.by_name:
             tie = (tie << WIDTH) - (pending >> shift & LANE)
-    if by_priority:
-        return -priority, share, tie, queue.order
-    return share, -priority, tie, queue.order
+    if policy.by_priority:
+        return -priority, share, tie, queue.order, label
+    return share, -priority, tie, queue.order, label
 
 
 def outranks(task: Task, holder: Task) -> bool:

@@ -58,12 +58,16 @@ class Rung(Member):
 
     def first(self) -> Demand:
         """The best ready demand below. There must be one."""
-        member: Any = self
-        while type(member) is not Demand:
-            heap = member.heap
-            while (member := heap[0][-1]).entry is not heap[0]:
+        heap = self.heap
+        while True:
+            entry = heap[0]
+            member = entry[-1]
+            if member.entry is not entry:
                 heappop(heap)
-        return member
+            elif type(member) is Demand:
+                return member
+            else:
+                heap = member.heap
 
 
 class Demand(Member):
