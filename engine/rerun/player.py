@@ -183,8 +183,9 @@ class Player:
 
     def _requeue(self, step: script.Requeue) -> Any:
         job = step.job
-        command = commands.RequeueTask(job.run.name, job.id)
-        return self._core.serve((command,)) if job.is_in_step else None
+        command, is_in_step = commands.RequeueTask(job.run.name, job.id), job.is_in_step
+        job.requeues += 1
+        return self._core.serve((command,)) if is_in_step else None
 
     def _decline(self, step: script.Decline) -> Any:
         job = step.job

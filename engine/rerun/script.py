@@ -33,6 +33,7 @@ class Job(Struct, eq=False, gc=False):
     recorded_starts: tuple[int, ...] = ()
     recorded_node: str | None = None  # Of the first start.
     recorded_stops: tuple[int, ...] = ()
+    requeues: int = 0  # Recorded runs that the script has seen to their requeue.
     first_start: int | None = None
     first_node: str | None = None
     started_at: int | None = None  # While it runs.
@@ -41,7 +42,7 @@ class Job(Struct, eq=False, gc=False):
     @property
     def is_in_step(self) -> bool:
         """It runs since a recorded start, so the script's own steps apply to it."""
-        return self.started_at in self.recorded_starts
+        return self.started_at in self.recorded_starts[self.requeues :]
 
 
 class End(Struct, gc=False):

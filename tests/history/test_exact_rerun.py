@@ -190,7 +190,7 @@ async def test_a_change_that_cannot_matter_changes_nothing(tmp_path, seed):
 def test_a_changed_world_never_breaks_the_player():
     """Under another configuration, work that its owner saw through runs for just as long."""
     compared = 0
-    for seed in seeds(25):
+    for seed in (*seeds(25), 248):  # In the last, a requeued task starts again at once.
         work = RandomWork(seed)
         rig = Rig(work.config(), instant_stops=seed % 2 == 0)
         rig.attempt(*work.steps(200))
