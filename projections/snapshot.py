@@ -4,9 +4,10 @@ Objects are numbered as they are first met, and written in runs of one class, a 
 field. A column is written by the types that it holds, and a type that is not known is an error.
 """
 
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from itertools import chain, count, repeat
+from itertools import accumulate, chain, count, filterfalse, islice, repeat
 from operator import is_, sub
 from types import NoneType
 from typing import Any
@@ -54,14 +55,12 @@ class _Encoder:
             yield from self._write_column(column)
 
     def _write_dicts(self) -> Iterator[None]:
-        rest, sizes = self._unwritten[dict], list[int]()
-        keys: list[Any] = []
-        values: list[Any] = []
-        while rest and len(keys) + len(sizes) < PIECE:
-            [(its_keys, its_values)] = self._capture.images([rest.popleft()])
-            sizes.append(len(its_keys))
-            keys += its_keys
-            values += its_values
+        rest = self._unwritten[dict]
+        totals = list(accumulate(map(len, islice(rest, PIECE // 2))))
+        some = [rest.popleft() for _ in range(max(bisect_left(totals, PIECE), 1))]
+        each_keys, each_values = zip(*self._capture.images(some), strict=True)
+        sizes = list(map(len, each_keys))
+        keys, values = list(chain(*each_keys)), list(chain(*each_values))
         self._put(("dict", len(sizes)))
         self._put(sizes)
         yield
@@ -117,11 +116,12 @@ class _Encoder:
     def _number(self, kind: type, things: Sequence[Any]) -> list[int]:
         numbers = self._numbers[kind]
         keys = list(map(id, things)) if kind is dict else things
-        fresh = {key: thing for key, thing in zip(keys, things, strict=True) if key not in numbers}
+        distinct = dict(zip(keys, things, strict=True))
+        fresh = list(filterfalse(numbers.__contains__, distinct))
         numbers.update(zip(fresh, count(len(numbers))))
-        self._unwritten[kind] += fresh.values()
+        self._unwritten[kind] += map(distinct.__getitem__, fresh)
         if kind is dict:
-            self._dicts += fresh.values()
+            self._dicts += map(distinct.__getitem__, fresh)
         return list(map(numbers.__getitem__, keys))
 
     def _put(self, item: object) -> None:

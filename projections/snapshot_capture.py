@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
-from allotter.events import AppEvent, Configured, Event, TaskEvent
+from allotter.events import AppEvent, Configured, Event, ForeignSet, TaskEvent
 from allotter.projections.deadlines import Deadlines
 from allotter.projections.snapshot_shapes import SHAPES
 from allotter.projections.state import State
@@ -32,7 +32,7 @@ class Capture:
         self._originals: list[object] = []  # Kept alive, so that no id is used again.
 
     def begin(self) -> Generator[None, None, None]:
-        """Copy all but the applications and tasks, which are too many to make commands wait."""
+        """Copy all but nodes, applications and tasks, which are too many to make commands wait."""
         state = self.state
         self._keep(state)
         for partition in state.partitions.values():
@@ -42,23 +42,26 @@ class Capture:
                 for ceiling in (queue, *queue.allowances.values()):
                     self._keep(ceiling)
                     yield
-        for node in state.nodes.values():
-            self._keep(node)
-            yield
 
     def before(self, event: Event) -> None:
-        """An event changes only the work that it names, and may push the oldest out of memory."""
+        """An event changes what it names, and the node of that. It may push the oldest work out."""
         state, images = self.state, self._images
+        if (node := state.nodes.get(getattr(event, "node", None) or "")) is not None:
+            self._keep(node)
         if isinstance(event, AppEvent):
             if (app := state.apps.get(event.app)) is not None:
                 if id(app) not in images:
                     self._keep(app)
                 task = app.tasks.get(event.task) if isinstance(event, TaskEvent) else None
+                if task is not None and task.node is not None:
+                    self._keep(task.node)
                 if task is not None and task.rank <= self.sequence and id(task) not in images:
                     images[id(task)] = _IMAGE[Task](task)
                     self._originals.append(task)
             if state.ended and type(oldest := state.ended[0]) is Task:
                 self._keep(oldest.app.tasks)
+        elif type(event) is ForeignSet and event.foreign in state.foreign:
+            self._keep(state.foreign[event.foreign].node)
         elif type(event) is Configured:
             for app in state.apps.values():
                 if app.live:
@@ -66,7 +69,10 @@ class Capture:
 
     def images(self, alike: Sequence[Any]) -> list[Image]:
         self.size += len(alike)
-        kept, take = map(self._images.get, map(id, alike)), _IMAGE[type(alike[0])]
+        take = _IMAGE[type(alike[0])]
+        if self._images.keys().isdisjoint(map(id, alike)):
+            return list(map(take, alike))
+        kept = map(self._images.get, map(id, alike))
         return [image or take(thing) for image, thing in zip(kept, alike, strict=True)]
 
     def release(self) -> Generator[None, None, None]:
