@@ -20,6 +20,8 @@ _SUFFIXES = {"": 1}
 for _power, _letter in enumerate("kMGTPE", 1):
     _SUFFIXES |= {_letter: 1000**_power, _letter.upper() + "i": 1024**_power}
 _QUANTITY = re.compile(r"\s*([0-9]+)\s*([a-zA-Z]*)\s*")
+_LOOSE_QUANTITY = re.compile(r"([0-9]{0,19}\.[0-9]{1,9}|[0-9]{1,19}) ?(?:([kKMGTPE]i?)B?)?")
+_EXAMPLES = {"vcore": "2 or 500m", "gpu": "1 or 8"}
 
 _UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": SECOND}
 _UNITS |= {"m": 60 * SECOND, "h": 3600 * SECOND}
@@ -44,14 +46,29 @@ def parse_quantity(name: str, written: int | str) -> int:
         elif match and match[2] == "m" and name == "vcore":
             amount = int(match[1])
         else:
-            examples = "2 or 500m" if name == "vcore" else "8, 500M or 16Gi"
-            raise Refused(
-                f"{name}: {written[:_LONGEST_TEXT]!r} is not a quantity; "
-                f"write a whole number, zero or more, such as {examples}"
-            )
+            advice = _advice(name, written)
+            raise Refused(f"{name}: {written[:_LONGEST_TEXT]!r} is not a quantity; write {advice}")
     if amount > LARGEST:
         raise Refused(f"{name}: the quantity is too large; the most is 2^63-1 base units")
     return amount
+
+
+def meant_quantity(name: str, text: str) -> str | None:
+    """The quantity that `0.5`, `1.5Gi` or `16GB` stands for. Only bytes are rounded."""
+    match = _LOOSE_QUANTITY.fullmatch(text)
+    if not match or (suffix := match[2] or "") not in _SUFFIXES:
+        return None
+    amount = Decimal(match[1]) * _SUFFIXES[suffix] * (1000 if name == "vcore" else 1)
+    if amount > LARGEST or (amount != round(amount) and not (name == "memory" and suffix)):
+        return None
+    return format_quantity(name, round(amount))
+
+
+def _advice(name: str, written: str) -> str:
+    if not written and ":" in name:  # YAML reads `{gpu:2}` as a name with no value.
+        return "a space after the colon"
+    examples = _EXAMPLES.get(name, "8, 500M or 16Gi")
+    return meant_quantity(name, written) or f"a whole number, zero or more, such as {examples}"
 
 
 def parse_quantities(written: Quantities) -> Amounts:
@@ -79,6 +96,8 @@ def format_amounts(amounts: Mapping[str, int]) -> str:
 def parse_duration(written: str | timedelta) -> int:
     """Nanoseconds in a duration such as `500ms` or `1h30m`, or in a `timedelta`."""
     text = written.strip() if isinstance(written, str) else f"{written.total_seconds():f}s"
+    if text == "0":
+        return 0
     if delta := _TIMEDELTA.fullmatch(text):
         text = f"{24 * int(delta[1] or 0)}h{delta[2] or 0}s"
     if len(text) > _LONGEST_TEXT or not _DURATION.fullmatch(text):

@@ -19,9 +19,7 @@ async def parse_time(source: Queries, option: str, text: str) -> int:
     start = await _start(source)
     virtual = is_virtual(start)
     try:
-        span = parse_duration(
-            _DAYS.sub(lambda days: f"{int(days[1]) * 24}h", text.removeprefix("+"))
-        )
+        span = _span(text)
     except Refused:
         pass
     else:
@@ -39,6 +37,12 @@ async def parse_time(source: Queries, option: str, text: str) -> int:
         except (ValueError, OverflowError, OSError):
             pass
     raise Refused(f"{option}: {shown(text)} is not a time; write one such as {examples}")
+
+
+def _span(text: str) -> int:
+    if text == "0":
+        raise Refused("it may mean the start, or no time ago")
+    return parse_duration(_DAYS.sub(lambda days: f"{int(days[1]) * 24}h", text.removeprefix("+")))
 
 
 async def as_of(source: Queries, text: str) -> Queries:

@@ -23,6 +23,8 @@ class Findings:
         """The quantities that parse. Each of the others is an error."""
         if not quantities:
             return {}
+        if "cpu" in quantities and "vcore" not in quantities:
+            self.warn((*at, "cpu"), "'cpu' does not count cores; did you mean 'vcore'?")
         try:
             if (key := tuple(quantities.items())) not in self._parsed:
                 self._parsed[key] = parse_quantities(quantities)

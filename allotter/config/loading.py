@@ -111,10 +111,15 @@ def _check_data(data: object, locate: Locator, repeats: Sequence[Problem] = ()) 
         findings.error(("partitions",), "at least one partition is needed")
 
     # A malformed part was replaced by a blank one, and complaints about the blank would mislead.
+    # So would those about the entry that holds it, such as a limit that now has no users.
     blanks = {problem.path for problem in malformed}
+    holders = {path[:-1] for path in blanks}
+
+    def is_real(at: KeyPath) -> bool:
+        return at not in holders and not any(at[:n] in blanks for n in range(len(at) + 1))
 
     def lines(certain: list[Problem], found: list[Problem]) -> list[str]:
-        real = [p for p in found if not any(p.path[:n] in blanks for n in range(len(p.path) + 1))]
+        real = [problem for problem in found if is_real(problem.path)]
         problems = sorted(certain + real, key=lambda problem: _order(data, problem.path))
         return report([Problem(at, _subject(file, at) + text) for at, text in problems], locate)
 

@@ -1,6 +1,7 @@
 """From a file as it is written to a `Config`."""
 
 from allotter.config import written
+from allotter.config.acls import NOBODY
 from allotter.config.findings import Findings
 from allotter.config.model import DEFAULT_WEIGHTS, Config, PartitionConfig
 from allotter.config.queues import resolve_queues
@@ -33,6 +34,9 @@ def _resolve_partition(
     elif resolver not in ("", "os"):
         findings.warn(resolver_at, f"unknown resolver {shown(resolver)}; groups are not looked up")
     queues = resolve_queues(given, at, findings)
+    if not findings.errors and all(q.submit_acl == q.admin_acl == NOBODY for q in queues):
+        advice = 'to admit everybody, give root or a queue submitacl: "*"'
+        findings.warn((*at, "queues"), f"no ACL lets anybody submit; {advice}")
     return PartitionConfig(
         name="default" if given.name.lower() in ("", "default") else given.name,
         queues=queues,

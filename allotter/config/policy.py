@@ -147,7 +147,10 @@ def check_properties(properties: Mapping[str, str], at: KeyPath, findings: Findi
 
 @lru_cache(maxsize=1024)
 def _misspelling_of(key: str) -> str | None:
-    """Other keys are allowed, so only one that is very close counts."""
+    """Other keys are allowed, so only one that is very close, or lacks just its start, counts."""
     from difflib import get_close_matches
 
+    for known in _PROPERTIES:
+        if "." in key and known.endswith(f".{key.lower()}"):
+            return known
     return next(iter(get_close_matches(key.lower(), _PROPERTIES, n=1, cutoff=0.9)), None)

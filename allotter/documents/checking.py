@@ -116,7 +116,7 @@ def _struct(info: types.StructType, value: Any, path: KeyPath, problems: Problem
                 given[field.name] = _read(field.type, item, (*path, key), problems)
         else:
             word = key if isinstance(key, str) else scalars.describe(key)
-            message = f"unknown key {shown(word)}; {suggestion(word, fields)}"
+            message = f"unknown key {shown(word)}; {_advice(word, fields)}"
             problems.append(Problem((*path, word), message))
     for field in required:
         if field.name not in given:
@@ -130,6 +130,24 @@ def _struct(info: types.StructType, value: Any, path: KeyPath, problems: Problem
         if len(problems) == known_before:
             _note(problems, path, str(error))
         return None
+
+
+def _advice(key: str, fields: dict[str, types.Field]) -> str:
+    """For an unknown key, which may be a right one with the wrong spacing or indentation."""
+    if key.partition(":")[0] in fields:
+        return "write a space after the colon"
+    if homes := [repr(name) for name, field in fields.items() if _has_key(field.type, key)]:
+        return f"it belongs under {' or '.join(homes)}"
+    return suggestion(key, fields)
+
+
+def _has_key(info: types.Type, key: str) -> bool:
+    match info:
+        case types.Metadata(type=inner) | types.CollectionType(item_type=inner):
+            return _has_key(inner, key)
+        case types.UnionType(types=members):
+            return any(_has_key(member, key) for member in members)
+    return isinstance(info, types.StructType) and key in _fields(info.cls)[0]
 
 
 @cache

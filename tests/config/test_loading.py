@@ -204,7 +204,8 @@ def test_a_bad_yunikorn_property_gives_the_default_and_logs_a_warning():
     sink = logger.add(lines.append, format="{message}")
     logger.enable("allotter")
     try:
-        config = load_config(document({"name": "a", "properties": {"preemption.delay": "{x}"}}))
+        queue = {"name": "a", "submitacl": "*", "properties": {"preemption.delay": "{x}"}}
+        config = load_config(document(queue))
     finally:
         logger.disable("allotter")
         logger.remove(sink)
