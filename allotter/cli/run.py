@@ -11,7 +11,7 @@ from optparse import OptionParser, Values
 from typing import Any, NoReturn
 
 from allotter.cli.sizes import resources_from
-from allotter.errors import Error
+from allotter.errors import Error, Refused
 from allotter.jobs import LOCAL_NODE
 from allotter.wording import printable, shown
 
@@ -24,8 +24,9 @@ def run(arguments: list[str]) -> NoReturn:
         priority = int(options.priority)  # optparse's own would read 010 as eight.
     except ValueError:
         parser.error(f"--priority: {shown(options.priority)} is not a whole number")
+    resources = resources_from(options.cpu, options.memory, options.gpu, options.resource)
     request = {
-        "resources": resources_from(options.cpu, options.memory, options.gpu, options.resource),
+        "resources": {"vcore": "1", **resources},
         "queue": options.queue,
         "priority": priority,
         "constraints": {"node_selector": LOCAL_NODE},
@@ -33,6 +34,7 @@ def run(arguments: list[str]) -> NoReturn:
     if options.dry_run:
         import asyncio
 
+        _require_success(options.socket, options.after)
         sys.exit(asyncio.run(_rehearse(options, request)))
     if not command:
         parser.error("name a command, as in: allotter run --gpu 1 -- python train.py")
@@ -55,7 +57,7 @@ def _parser() -> OptionParser:
     usage = "%prog [OPTIONS] [--] COMMAND..."
     parser = _Parser(usage, prog="allotter run", description=run.__doc__)
     parser.disable_interspersed_args()
-    parser.set_defaults(cpu="1", priority=0, grace="30s", resource=[], after=[])
+    parser.set_defaults(priority=0, grace="30s", resource=[], after=[])
     add = parser.add_option
     add("--cpu", metavar="N", help="Cores, such as 4 or 0.5. Default: 1.")
     add("--memory", metavar="Q", help="Such as 16Gi.")
@@ -77,7 +79,8 @@ def _launch(options: Values, request: dict[str, Any], command: list[str]) -> int
     from allotter.jobs import child, detaching, files, runner
 
     if not options.after and not child.is_found(command[0]):  # An earlier job may build it.
-        print(f"error: {command[0]!a}: command not found", file=sys.stderr)
+        hint = "; for shell syntax, use sh -c '...'" if set(command[0]) & set(" =") else ""
+        print(f"error: {command[0]!a}: command not found{hint}", file=sys.stderr)
         return child.NOT_FOUND
     request |= {
         "after": list(dict.fromkeys(options.after)),
@@ -95,6 +98,19 @@ def _launch(options: Values, request: dict[str, Any], command: list[str]) -> int
     except Error:
         files.discard(id)
         raise
+
+
+def _require_success(socket: str | None, ids: list[str]) -> None:
+    """A job asks for room only after these, so until then there is nothing to rehearse."""
+    from contextlib import closing
+
+    from allotter.cli.job_reports import PATIENCE
+    from allotter.jobs.line import Line
+
+    with closing(Line(socket, PATIENCE)) as line:
+        for id in ids:
+            if (status := line.call("await_job", id=id, until="now")["status"]) != "succeeded":
+                raise Refused(f"it would not start now: job {id} has not succeeded ({status})")
 
 
 async def _rehearse(options: Values, request: dict[str, Any]) -> int:

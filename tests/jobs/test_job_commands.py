@@ -79,6 +79,7 @@ def test_a_job_waits_its_turn_and_says_why(room):
     assert room.cli("run", "--dry-run", "--gpu", 1).returncode == 1
     assert room.cli("run", "--dry-run", "--gpu", 99).stdout.startswith("It could never start")
     assert json.loads(room.cli("run", "--dry-run", "--json").stdout)["node"]
+    assert "has not succeeded (running)" in room.cli("run", "--dry-run", "--after", first).stderr
     rows = room.cli("ps").stdout.splitlines()[1:]
     assert [row.split()[1] for row in rows] == ["running", "waiting"]
     assert (
@@ -92,6 +93,7 @@ def test_a_job_waits_its_turn_and_says_why(room):
     assert (follower.stdout.read(), follower.wait()) == ("late\n", 0)
     assert (second.stdout.read(), second.wait()) == ("my turn\n", 0)
     [waited] = json.load(everything.stdout)
+    assert room.cli("run", "--dry-run", "--after", first).returncode == 0
     assert (waited["status"], waited["devices"]) == ("succeeded", {"gpu": ["0", "1"]})
     assert json.loads(room.cli("logs", first, "--json").stdout)["output"] == "early\nlate\n"
     for path in (room.folder / "state/allotter").rglob("*"):
@@ -256,6 +258,7 @@ def test_mistakes_get_one_line(room):
     (room.folder / "data").touch()
     for arguments, code, message in [
         (["run", "nosuch"], 127, "'nosuch': command not found"),
+        (["run", "echo hi"], 127, "command not found; for shell syntax, use sh -c"),
         (["run", "./data"], 126, "'./data': Permission denied"),
         (["run", "--gpu", 3, "true"], 1, "could never start: no node is large enough for gpu 3"),
         (["run", "-d", "--memory", "lots", "true"], 1, "memory: 'lots' is not a quantity"),
@@ -265,6 +268,7 @@ def test_mistakes_get_one_line(room):
         (["run", "--priority", 2**31, "true"], 1, "error: priority: Expected `int` <= 2147483647"),
         (["run", "--gpu", -1, "true"], 1, "gpu: '-1' is not a quantity"),
         (["run", "--after", "nosuch", "true"], 1, "unknown job 'nosuch'"),
+        (["run", "--dry-run", "--after", "nosuch"], 1, "unknown job 'nosuch'"),
         (["run", "--queue", "caf\udce9", "true"], 1, "cannot read this"),
         (["run", "--socket", "elsewhere", "-d", "true"], 1, "no daemon listens at"),
         (["logs", "../../x"], 1, "unknown job"),
