@@ -1,5 +1,6 @@
 """`allotter simulate`: play a scenario on a virtual clock."""
 
+import os
 import sys
 from contextlib import ExitStack
 
@@ -34,10 +35,12 @@ def simulate(
 
     from allotter.cli.progress import progress_bar
     from allotter.cli.simulation_report import Report
+    from allotter.cli.terminal import complain
     from allotter.simulate import load_scenario, play
 
     scenario = load_scenario(file)
     report = Report(scenario, as_json)
+    continues = log is not None and os.path.exists(log)
     with ExitStack() as stack:
         if log is None:
             from tempfile import TemporaryDirectory
@@ -47,6 +50,8 @@ def simulate(
         bar = progress_bar("Steps", len(scenario.steps), hidden=prints_over_bar)
         progress = stack.enter_context(bar)
         asyncio.run(play(scenario, log, report.take, progress))
+    if continues and (report.failed or report.refused):
+        complain(f"warning: {log} existed, and was continued; name a new log to start over")
     report.summarise()
     if report.failed:
         sys.stdout.flush()

@@ -15,7 +15,7 @@ class Report:
     def take(self, outcome: Outcome) -> None:
         if isinstance(outcome, Refusal):
             self.refused += 1
-            cause = outcome.cause.replace("\n", "; ")
+            cause = outcome.cause.removeprefix(f"{outcome.command}: ").replace("\n", "; ")
             complain(f"{self._scenario.place(outcome.step)}: {outcome.command} refused: {cause}")
             return
         if self._as_json:

@@ -79,6 +79,29 @@ def test_an_existing_log_is_continued(simulate):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_playing_twice_on_one_log_is_pointed_out(simulate, cli, tmp_path):
+    steps = [*START, "expect: {tasks: {A/t-0: {status: running}}}", "remove_node: {id: n1}"]
+    assert simulate(steps, "--log", "log.db").stderr == ""
+    assert "log.db existed, and was continued" in simulate(steps, "--log", "log.db").stderr
+    (tmp_path / "t.csv").write_text("submit,duration,gpu\n0,1h,1\n")
+    trace = ("simulate", "t.csv", "--nodes", "n:gpu=1", "--log", "trace.db")
+    assert cli(*trace).stderr == ""
+    assert "the figures include its earlier work" in cli(*trace).stderr
+
+
+def test_a_trace_says_why_a_job_never_started(cli, tmp_path):
+    (tmp_path / "t.csv").write_text("id,submit,duration,gpu\nbig,0,1h,2\n")
+    [line] = cli("simulate", "t.csv", "--nodes", "n:gpu=1").stderr.splitlines()
+    assert "1 task never started; the first, of 'big'" in line and "too small for gpu 2" in line
+
+
+def test_zero_is_a_duration_but_no_time(simulate, cli):
+    job = "{id: j, submit: 0, duration: 1h, resources: {vcore: 1}}"
+    done = simulate([START[0], "advance: 0", f"run_trace: {{jobs: [{job}]}}"], "--log", "log.db")
+    assert done.stderr == ""
+    assert "'0' is not a time" in cli("usage", "log.db", "--since", "0").stderr
+
+
 def test_a_file_that_is_no_log_is_left_alone(simulate, tmp_path):
     (tmp_path / "notes").write_text("some notes\n" * 100)
     done = simulate(START, "--log", "notes")
