@@ -61,6 +61,8 @@ def test_getting_started(tmp_path):
 
 async def test_embedding(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    async with allotter.open("cluster.db") as engine:  # As the page before it leaves the folder.
+        await engine.add_node("box", {"vcore": 16})
     examples, names = (
         blocks(DOCS / "embedding.md", "python"),
         {"allotter": allotter, "asyncio": asyncio},

@@ -45,11 +45,11 @@ def test_format_time(at, text):
     assert format_time(at) == text
 
 
-@pytest.mark.parametrize("page", ["command-line.md", "explaining.md", "history.md", "what-if.md"])
-def test_the_manuals_transcripts(cli, tmp_path, page):
-    """`...` stands for any text."""
+def test_the_manuals_transcripts(cli, tmp_path):
+    """In one folder, as a reader goes from page to page. `...` stands for any text."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    text = (ROOT / "docs" / page).read_text()
+    pages = ("explaining", "history", "what-if", "recovery", "command-line")
+    text = "".join((ROOT / f"docs/{page}.md").read_text() for page in pages)
     transcripts = re.findall(r"^\$ allotter (.*)\n((?:(?!\$|```).*\n)*)", text, re.MULTILINE)
     assert transcripts
     for arguments, shown in transcripts:

@@ -91,10 +91,10 @@ async def test_a_reader_asks_the_operating_system_for_groups(cluster, tmp_path):
     assert (known.cause, unknown.cause) == ("fits", "rejected")
 
 
-async def test_the_manuals_example(tmp_path):
-    root, log = Path(__file__).parents[2], tmp_path / "log.db"
+async def test_the_manuals_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    root, log = Path(__file__).parents[2], "waiting.db"
     [example] = re.findall(r"```python\n(.*?)```", (root / "docs/explaining.md").read_text(), re.S)
     await play(load_scenario(root / "examples/waiting.yaml"), log, lambda outcome: None)
-    async with allotter.open(log, clock=allotter.VirtualClock()) as engine:
-        code = compile(example, "explaining.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-        await eval(code, {"engine": engine})
+    code = compile(example, "explaining.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    await eval(code, {"allotter": allotter})

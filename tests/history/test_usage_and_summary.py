@@ -289,7 +289,7 @@ async def test_a_projection_of_ones_own_gets_history_and_then_live_records(conte
 async def test_the_manuals_example(tmp_path, monkeypatch):
     root = Path(__file__).parents[2]
     monkeypatch.chdir(tmp_path)
-    await play(load_scenario(root / "examples/scenario.yaml"), "cluster.db", lambda outcome: None)
+    await play(load_scenario(root / "examples/scenario.yaml"), "history.db", lambda outcome: None)
     [example] = re.findall(r"```python\n(.*?)```", (root / "docs/history.md").read_text(), re.S)
     await eval(compile(example, "history.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), {})
 

@@ -73,13 +73,11 @@ def test_the_examples_of_the_recovery_page(tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     for command, output in re.findall(r"^\$ allotter (.*)\n(.*\n)", page, re.M):
         assert run("-m", "allotter", *command.split(), cwd=tmp_path) == (0, output)
-    status, output = run("-m", "allotter", "compact", "cluster.db", "--before=now", cwd=tmp_path)
+    status, output = run("-m", "allotter", "compact", "main.db", "--before=now", cwd=tmp_path)
     assert status == 0 and re.fullmatch(r"[1-9][0-9]* events? moved to the archive\n", output)
-    (tmp_path / "cluster.db.archive").unlink()
-    status, output = run("-m", "allotter", "verify", "cluster.db", cwd=tmp_path)
-    assert status == 1 and re.fullmatch(
-        r"error: .*cluster.db.archive, which is missing.*\n", output
-    )
+    (tmp_path / "main.db.archive").unlink()
+    status, output = run("-m", "allotter", "verify", "main.db", cwd=tmp_path)
+    assert status == 1 and re.fullmatch(r"error: .*main.db.archive, which is missing.*\n", output)
 
 
 def test_the_manual_states_the_limits_in_force():
