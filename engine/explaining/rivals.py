@@ -49,8 +49,8 @@ def _under(inquiry: Inquiry, ceiling: Ceiling, short_of: tuple[str, ...]) -> Sli
     for chunk in chunks(chain.from_iterable(q.apps for q in _subtree(queue)) if queue else ()):
         some = [
             (app, app.used + app.parked)
-            for app in chunk
-            if (app.used + app.parked & mask if mask else app.has_slot) and ceiling in app.ceilings
+            for app in filter(attrgetter("holds" if mask else "has_slot"), chunk)
+            if (not mask or app.used + app.parked & mask) and ceiling in app.ceilings
         ]
         top, count = _largest(top + some, mask), count + len(some)
         yield False
@@ -74,8 +74,7 @@ def _named(inquiry: Inquiry, held: Iterable[tuple[App, int]]) -> tuple[Holder, .
 
 def ahead(inquiry: Inquiry, task: Task, found: Explanation) -> Sliced[Ahead]:
     app, agenda = task.app, inquiry.scheduler.agenda
-    leaf, applicants = app.queue, agenda.applicants
-    own = applicants.get(app)
+    leaf, own = app.queue, agenda.applicants.get(app)
     priority = own.priorities[-1] if own else task.spec.priority
     bounds = share_bounds(inquiry.kinds, leaf)
     key = app_key(app, priority, bounds)
@@ -86,7 +85,7 @@ def ahead(inquiry: Inquiry, task: Task, found: Explanation) -> Sliced[Ahead]:
     )
     first: list[Applicant] = []
     tasks = apps = 0
-    for chunk in chunks(filter(None, map(applicants.get, leaf.apps))):
+    for chunk in chunks(agenda.applicants_in(leaf)):
         earlier = list(compress(chunk, map(key.__gt__, map(key_of, chunk))))
         first = sorted(first + earlier, key=key_of)[:_NAMED]
         tasks, apps = tasks + _asking(earlier), apps + len(earlier)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from allotter.engine.scheduling.backlog.racks import Gate, Label, Rack
+from allotter.engine.scheduling.backlog.racks import Gate, Label, Rack, take_some
 from allotter.engine.scheduling.backlog.shelves import Bay, Shelf
 from allotter.engine.scheduling.order.agenda import Agenda
 from allotter.engine.scheduling.order.ranking import Key
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class _LineRack(Rack):
+    __slots__ = ()
+
     def entry_of(self, cohort: Cohort) -> tuple[Key, Key, int, Cohort]:
         """Sizes are not negated, to find those that are large enough."""
         order, rank = cohort.place()
@@ -25,30 +27,39 @@ class _LineRack(Rack):
 
 
 class Line:
+    """Most are never searched, so a cohort is given to a rack only when one is."""
+
+    __slots__ = ("_agenda", "_ceiling", "_kinds", "_newcomers", "_racks", "count", "largest")
+
     def __init__(self, ceiling: Ceiling, agenda: Agenda, kinds: Kinds) -> None:
         self._ceiling, self._agenda, self._kinds = ceiling, agenda, kinds
-        self._racks: dict[bool, Rack] = {}
+        self._newcomers: dict[Cohort, None] = {}
+        self._racks: dict[bool, Rack] = {}  # By whether its cohorts wait apart.
         self.count = 0
         self.largest = 0  # No less than any of the sizes.
 
     def add(self, cohort: Cohort) -> None:
         self.count += 1
         self.largest = self._kinds.larger(self.largest, cohort.spec.size)
-        if (apart := cohort.home is not cohort.leaf) not in self._racks:
-            label = Label(Gate("headroom", self._ceiling), False, apart)
-            self._racks[apart] = _LineRack(label, self._agenda, self._kinds)
-        self._racks[apart].unshelved[cohort] = None
+        self._newcomers[cohort] = None
 
     def remove(self, cohort: Cohort) -> None:
         self.count -= 1
-        self._racks[cohort.home is not cohort.leaf].discard(cohort)
+        self._newcomers.pop(cohort, None)
+        for rack in self._racks.values():
+            rack.discard(cohort)
 
     def note_move(self, cohort: Cohort) -> None:
-        self._racks[cohort.home is not cohort.leaf].unshelved[cohort] = None
+        self._newcomers[cohort] = None
 
     def shelve_some(self) -> bool:
         """True once all is shelved, as it must be for a search."""
-        return all(rack.shelve_some() for rack in self._racks.values())
+        for cohort in take_some(self._newcomers):
+            if (apart := cohort.home is not cohort.leaf) not in self._racks:
+                label = Label(Gate("headroom", self._ceiling), False, apart)
+                self._racks[apart] = _LineRack(label, self._agenda, self._kinds)
+            self._racks[apart].shelve(cohort)
+        return not self._newcomers
 
     def first_too_large(self, before: Demand, counts: Callable[[Demand], bool]) -> Demand | None:
         """The first in the agenda's order that lacks room under the ceiling, and that `counts`."""

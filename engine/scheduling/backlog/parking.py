@@ -25,9 +25,7 @@ def park(scheduler: Scheduler, demand: Demand, blocked: Blocked) -> None:
     scheduler.waiting.expect_moves(applicant)
     ripe_at = expiry(task) or task.added_at + RESERVE_AFTER
     entitled_at = may_preempt_from(task) or 0
-    retry_at = min(
-        (t for t in (ripe_at, entitled_at, blocked.retry_at or 0) if t > now), default=None
-    )
+    retry_at = min(filter(now.__lt__, (ripe_at, entitled_at, blocked.retry_at or 0)), default=None)
     company = applicant if demand.waits_apart else applicant.priorities[-1]
     likeness = (
         spec, app.ceilings, app.has_slot, company, ripe_at <= now, entitled_at <= now,

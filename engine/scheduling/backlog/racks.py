@@ -39,11 +39,21 @@ class Label(NamedTuple):
     priorities: Hashable = None  # Where their order does not follow them.
 
 
+def take_some(cohorts: dict[Cohort, None]) -> list[Cohort]:
+    """As many as may be shelved between two pauses."""
+    return [cohorts.popitem()[0] for _ in range(min(len(cohorts), _SHELVED_AT_ONCE))]
+
+
 class Rack:
     """Its bays mirror the tree of queues."""
 
+    __slots__ = (
+        "agenda", "bays", "kinds", "label", "leader", "rooms_seen", "scouting", "searched_at",
+        "searches_left", "shelves", "tried", "unshelved",
+    )  # fmt: skip
+
     def __init__(self, label: Label, agenda: Agenda, kinds: Kinds) -> None:
-        self.label, self.kinds, self.key_of = label, kinds, agenda.key_of
+        self.label, self.agenda, self.kinds = label, agenda, kinds
         self.tried: dict[Cohort, None] = {}  # Since room last came free.
         self.unshelved: dict[Cohort, None] = {}
         self.shelves: dict[Rung, Shelf] = {}
@@ -68,13 +78,7 @@ class Rack:
     def entry_of(self, cohort: Cohort) -> tuple[Key, Key, int, Cohort]:
         return *cohort.place(), -cohort.spec.size, cohort
 
-    def shelve_some(self) -> bool:
-        """True once none is left."""
-        for _ in range(min(len(self.unshelved), _SHELVED_AT_ONCE)):
-            self._shelve(self.unshelved.popitem()[0])
-        return not self.unshelved
-
-    def _shelve(self, cohort: Cohort) -> None:
+    def shelve(self, cohort: Cohort) -> None:
         shelf = self.shelves.get(cohort.home)
         if shelf is None:
             bay = self._bay(cohort.leaf if self.label.apart else cohort.leaf.lineage[1])
@@ -149,7 +153,9 @@ class Racks:
 
     def tidy_some(self) -> None:
         rack = next(reversed(self.untidy))
-        if rack.shelve_some():
+        for cohort in take_some(rack.unshelved):
+            rack.shelve(cohort)
+        if not rack.unshelved:
             del self.untidy[rack]
             rack.scouting.clear()
             rack.searches_left, rack.searched_at = len(rack.shelves) // SHELVES_PER_SEARCH, -1

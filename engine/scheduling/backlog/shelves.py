@@ -32,7 +32,7 @@ class Shelf:
         self.tree: FitTree[Cohort] = FitTree(rack.kinds)
 
     def order(self) -> list[Key]:
-        return [self.rack.key_of(rung) for rung in (*self.leaf.descent, self.rung)]
+        return [self.rack.agenda.key_of(rung) for rung in (*self.leaf.descent, self.rung)]
 
     def put(self, cohort: Cohort) -> None:
         self.tree.put(self.rack.entry_of(cohort))
@@ -110,5 +110,5 @@ class Bay:
                     unfiled[parts[rung]] = None
             self._moves_seen = branch.moves
         for part in unfiled:
-            self._tree.put((self.rack.key_of(part.rung), id(part), 0, part))
+            self._tree.put((self.rack.agenda.key_of(part.rung), id(part), 0, part))
         unfiled.clear()

@@ -1,7 +1,7 @@
 """The order in which pending tasks are tried, kept up to date one change at a time."""
 
 from bisect import bisect_right, insort
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
 from allotter.engine.scheduling.order.ranking import (
@@ -36,6 +36,7 @@ class Agenda:
         applicant = self.applicants.get(app)
         if applicant is None:
             applicant = self.applicants[app] = Applicant(app, self._branch(app.queue))
+            applicant.branch.applicants[applicant] = None
         self.stale_leaves[app.queue] = None
         demand = applicant.demands.get(task.spec)
         if demand and task.allocation == "none" and demand.tasks[-1].rank < task.rank:
@@ -74,7 +75,7 @@ class Agenda:
         earlier = priorities[-1]
         del priorities[bisect_right(priorities, task.spec.priority) - 1]
         if not priorities:
-            del self.applicants[task.app]
+            del self.applicants[task.app], applicant.branch.applicants[applicant]
         if not priorities or priorities[-1] != earlier:
             self._pass_priority_up(applicant, earlier)
 
@@ -110,9 +111,9 @@ class Agenda:
             branch.bounds, branch.key = share_bounds(self._kinds, queue), ()
             if branch.priorities and queue.config.leaf:
                 self.stale_leaves[queue] = None
-                for app in () if queue.policy.fifo else queue.apps:
-                    if app.used and app in self.applicants:
-                        self.stale_apps[self.applicants[app]] = None
+                for applicant in () if queue.policy.fifo else branch.applicants:
+                    if applicant.app.used:
+                        self.stale_apps[applicant] = None
 
     def first(self) -> Demand | None:
         """The next to try: those that hold a reservation come before the rest."""
@@ -148,6 +149,9 @@ class Agenda:
         """A key that sorts any two demands."""
         applicant, head = demand.applicant, demand.head
         return [*self.leaf_order(applicant.branch), applicant.key, (-head.spec.priority, head.rank)]
+
+    def applicants_in(self, leaf: Queue) -> Iterable[Applicant]:
+        return self._branches[leaf].applicants if leaf in self._branches else ()
 
     def priority_of(self, queue: Queue) -> int | None:
         """That it shows its parent. None with nothing pending."""

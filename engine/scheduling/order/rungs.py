@@ -123,7 +123,7 @@ class Applicant(Rung):
 
 class Branch(Rung):
     __slots__ = (
-        "bounds", "children", "descent", "holders", "lineage", "moved", "moves", "parent",
+        "applicants", "bounds", "children", "descent", "holders", "lineage", "moved", "moves", "parent",
         "priorities", "priority", "queue",
     )  # fmt: skip
 
@@ -133,6 +133,7 @@ class Branch(Rung):
         self.lineage: tuple[Branch, ...] = (self, *parent.lineage) if parent else (self,)
         self.descent = self.lineage[-2::-1]  # From root's child down to itself.
         self.children = 0
+        self.applicants: dict[Applicant, None] = {}
         self.priorities: list[int] = []  # That its applications or children show, sorted.
         self.priority: int | None = None  # That it shows; None with nothing pending.
         self.holders = Rung()  # Ready demands that hold a reservation. They go before the rest.
