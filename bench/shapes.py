@@ -130,6 +130,22 @@ def fair_backlog(n: int, rng: Random) -> Shape:
     return Shape(config([leaf]), nodes(n // 100) + steps, True)
 
 
+def few_at_a_time(n: int, rng: Random) -> Shape:
+    """Turnover under a backlog of different sizes that waits for maxapplications"""
+    steps = one_each(n, ["root.q"], lambda: any_size(rng))
+    return Shape(config([{"name": "q", "maxapplications": n // 20}]), nodes(n // 100) + steps, True)
+
+
+def spread_jobs(n: int, rng: Random) -> Shape:
+    """Jobs of ten tasks, each spread over the nodes"""
+    steps = []
+    for name in (f"a{i}" for i in range(n // 10)):
+        rules = {"spread": [{"selector": {"match_labels": {"job": name}}}]}
+        tasks = having(task(name, "t", vcore=2), count=10, labels={"job": name}, constraints=rules)
+        steps += [app(name, "root.q"), tasks]
+    return Shape(config([{"name": "q"}]), nodes(n // 10) + steps)
+
+
 SHAPES = (
     different_sizes,
     different_priorities,
@@ -138,12 +154,14 @@ SHAPES = (
     deep_tree,
     many_types,
     nearly_full,
+    spread_jobs,
     never_fits,
     deep_backlog,
     crowded_queues,
     ranked_backlog,
     ranked_tasks,
     fair_backlog,
+    few_at_a_time,
 )
 
 

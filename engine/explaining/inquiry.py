@@ -67,10 +67,11 @@ class Inquiry:
         scheduler, watcher = self.scheduler, self.partition.watcher
         paused, clearing = dict(scheduler.preemption.paused), dict(scheduler.promises.clearing)
         self.partition.watcher = scheduler.changes
+        failures, scheduler.preemption.failures = scheduler.preemption.failures, (None, {})
         try:
             yield
         finally:
-            self.partition.watcher = watcher
+            self.partition.watcher, scheduler.preemption.failures = watcher, failures
             scheduler.preemption.paused, scheduler.promises.clearing = paused, clearing
 
     def _keep(self, key: Hashable, value: object) -> None:

@@ -11,6 +11,7 @@ from allotter.engine.scheduling import quotas, starvation
 from allotter.engine.scheduling.conditions import (
     ANY_CHANGE,
     CAPACITY,
+    ITS_NODE,
     NODE_ROOM,
     TOPOLOGY,
     Blocked,
@@ -85,7 +86,7 @@ def _without_node(scheduler: Scheduler, task: Task) -> Move | Blocked:
     conditions: tuple[Hashable, ...] = (NODE_ROOM,)
     if scheduler.finder.topology.narrows(task.spec) and _has_a_prospect(scheduler, task):
         conditions += (TOPOLOGY,)
-    if task.app.within is not None:
+    if task.app.within is not None and task.app.gang and task.app.gang.domain is None:
         conditions += (ANY_CHANGE,)  # Which domains suit the gang follows the room in them.
     if may_reserve(task, scheduler.journal.now) and (node := scheduler.reservations.choose(task)):
         return partial(scheduler.reservations.make, task, node)
@@ -128,6 +129,10 @@ def _claim_required_node(scheduler: Scheduler, task: Task) -> Outcome:
         eviction := scheduler.preemption.for_required_node(task, task.host)
     ):
         return partial(scheduler.preemption.carry_out, task, eviction)
+    elif task.app.gang is None and not scheduler.finder.topology.narrows(task.spec):
+        now, tasks = scheduler.journal.now, (o for o in task.host.occupants if isinstance(o, Task))
+        if all(other.allocation == "allocated" and other.spared_until <= now for other in tasks):
+            return Blocked((ITS_NODE,))
     return Blocked((ANY_CHANGE,))
 
 

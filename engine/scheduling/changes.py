@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from allotter.engine.scheduling.conditions import CAPACITY, TOPOLOGY, Under
+from allotter.engine.scheduling.conditions import TOPOLOGY
 from allotter.engine.scheduling.gangs import placeholders_for
 from allotter.engine.scheduling.order.rungs import Demand
 from allotter.projections.cluster import Ceiling, Node, Queue
@@ -31,6 +31,7 @@ class Changes(Watcher):
         self.spared: Deadlines[Task] = Deadlines()
         self._freed_ceilings: dict[tuple[Ceiling, ...], None] = {}
         self._roomier_nodes: dict[Node, None] = {}
+        self._altered_nodes: dict[Node, None] = {}
 
     def take_stock(self) -> None:
         """Hear of all that happened before there was a scheduler."""
@@ -60,9 +61,10 @@ class Changes(Watcher):
                 for holder in node.holders:
                     self._waiting.wake(holder.bookmark)
             ceilings = {ceiling: None for lineage in self._freed_ceilings for ceiling in lineage}
-            self.scheduler.offers.note_room(list(ceilings), self._roomier_nodes)
+            self.scheduler.offers.note_room(ceilings, self._roomier_nodes, self._altered_nodes)
         self._freed_ceilings.clear()
         self._roomier_nodes.clear()
+        self._altered_nodes.clear()
 
     def asked(self, task: Task) -> None:
         self._agenda.add(task)
@@ -101,6 +103,9 @@ class Changes(Watcher):
     def allocation_moved(self, task: Task) -> None:
         self.has_chores = True
         self._preemption.track(task, task.allocation != "stopping")
+        for holder in task.host.holders:
+            if holder.spec.ask.required_node is not None:
+                self._waiting.wake(holder.bookmark)
         if task.allocation == "allocated":
             self.spared.set(task, task.spared_until)
             self.imposed()
@@ -129,7 +134,7 @@ class Changes(Watcher):
                 self._wake_app(app)
                 self.review_asides = True
                 if not app.has_slot:
-                    self._waiting.signal(Under(ceiling, "slot"))
+                    self._note_room_under((ceiling,))
 
     def gang_changed(self, app: App) -> None:
         self._wake_app(app)
@@ -156,13 +161,12 @@ class Changes(Watcher):
 
     def foreign_changed(self, node: Node) -> None:
         self._finder.note_standing(node)
-        self._roomier_nodes[node] = None
+        self._roomier_nodes[node] = self._altered_nodes[node] = None
         self.has_chores = self.review_asides = True
         if node.holders:
             self.changed_nodes[node] = None
         if node.promised:
             self._promises.note_node(node)
-        self._waiting.signal(CAPACITY, node.total)
 
     def quota_changed(self, queue: Queue) -> None:
         self._agenda.recompute_shares(queue)

@@ -8,6 +8,7 @@ from allotter.projections.cluster import Ceiling, Queue
 # A condition is one of these, a `Ceiling` that must have room, an `Under` or a `Prey`.
 CAPACITY = "a node or a quota that is large enough"
 NODE_ROOM = "room on a node, or a node to reserve"
+ITS_NODE = "a change on the node that it holds, which always wakes a holder"
 TOPOLOGY = "another spread of tasks"
 ANY_CHANGE = "any change at all"
 

@@ -7,7 +7,7 @@ also answers any larger probe, and stands until an item that meets it is put the
 from __future__ import annotations
 
 from bisect import bisect_left, insort
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 from allotter.projections.vectors import Kinds
@@ -72,10 +72,12 @@ class FitTree(Generic[Item]):
         rules: Hashable = None,
         suits: Callable[[Item], bool] | None = None,
         allows: Callable[[Item], bool] | None = None,
+        among: Iterable[Item] | None = None,
     ) -> Entry[Item] | None:
         """The first whose vector is at least `probe`, and that passes both tests.
 
         `suits` depends only on `rules` and the item, so its failures are remembered.
+        `among` is a short list outside which none passes.
         """
         guards = self._kinds.guards
         need = guards - probe
@@ -83,7 +85,10 @@ class FitTree(Generic[Item]):
             entry: Entry[Item] = front[0]
             if entry[2] + need & guards == guards:
                 return entry
-        found = self._search(self._root, probe, need, rules, suits, allows)
+        root = self._root
+        if among is not None:
+            root = _Twig(None, sorted(filter(None, map(self.entries.get, among))), None)
+        found = self._search(root, probe, need, rules, suits, allows)
         return found if isinstance(found, tuple) else None
 
     def _search(

@@ -1,10 +1,12 @@
 """Finds a node for a task: the first in node order that it may use and that has the room."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from functools import cache, lru_cache, partial
+from operator import attrgetter
 
 from allotter.engine.scheduling.fit_tree import FitTree
-from allotter.engine.scheduling.order.ranking import outranks
+from allotter.engine.scheduling.labels import NodesByLabel
+from allotter.engine.scheduling.order.ranking import may_outrank, outranks
 from allotter.engine.scheduling.topology import Test, Topology
 from allotter.projections.cluster import Node, Partition
 from allotter.projections.vectors import LANE, Kinds
@@ -34,7 +36,7 @@ class NodeFinder:
         self._capable: FitTree[Node] = FitTree(kinds)  # By size when empty; unreserved first.
         self.stale: dict[Node, None] = {}  # Nodes are put in order only when that is needed.
         self._stale_capable: dict[Node, None] = {}
-        self._domains: dict[str, dict[str, list[Node]]] = {}
+        self.by_label = NodesByLabel(partition)
         self._weights = [(kind, w) for kind, w in partition.config.weights.items() if w]
         self.packs = partition.config.node_sort == "binpacking"
         self._was_overfilled = False  # Any node, at any time.
@@ -46,7 +48,7 @@ class NodeFinder:
 
     def note_node_change(self, node: Node) -> None:
         self.note_standing(node)
-        self._domains.clear()
+        self.by_label.note_change(node)
         self.topology.note_node_change()
 
     def free(self, node: Node) -> int:
@@ -71,11 +73,11 @@ class NodeFinder:
         suitable = (
             partial(suits, spec) if spec.constrained or self._partition.tainted_nodes else None
         )
-        best = self.unreserved.first(spec.size, spec.rules, suitable, allows)
+        few = self.by_label.few_for(task) if spec.rules or allows else None
+        best = self.unreserved.first(spec.size, spec.rules, suitable, allows, few)
         if self._reserved.entries:
-            held = self._reserved.first(
-                spec.size, spec.rules, suitable, _both(allows, partial(is_open_to, task))
-            )
+            allows = _both(allows, partial(is_open_to, task))
+            held = self._reserved.first(spec.size, spec.rules, suitable, allows, few)
             if held is not None and (best is None or held < best):
                 best = held
         return None if best is None else best[3]
@@ -93,6 +95,17 @@ class NodeFinder:
         return any(
             nodes.first(task.spec.size, "any") for nodes in (self.unreserved, self._reserved)
         )
+
+    def may_take_over(self, task: Task) -> bool:
+        """If not, no later task of its leaf and rules outranks the holder of a node that suits."""
+        self.refresh()
+
+        def yields(node: Node) -> bool:
+            return may_outrank(task, node.holders[0])
+
+        spec = task.spec
+        few = self._few_that_suit(spec)
+        return self._reserved.first(0, spec.rules, partial(suits, spec), yields, few) is not None
 
     def may_use(
         self, task: Task, node: Node, allows: Test | None, even_if_drained: bool = False
@@ -113,7 +126,8 @@ class NodeFinder:
             node = self._partition.nodes.get(spec.ask.required_node)
             return node if node and self.may_use(task, node, allows) else None
         self._refresh_capable()
-        found = self._capable.first(spec.size, spec.rules, partial(suits, spec), allows)
+        few = self.by_label.few_for(task) if allows else self._few_that_suit(spec)
+        found = self._capable.first(spec.size, spec.rules, partial(suits, spec), allows, few)
         return None if found is None else found[3]
 
     def most_reservable(self, spec: Spec) -> int:
@@ -121,12 +135,16 @@ class NodeFinder:
         self.refresh()
         self._refresh_capable()
         most = 0
-        if self.unreserved.first(0, spec.rules, partial(suits, spec)):
+        few = self._few_that_suit(spec)
+        if self.unreserved.first(0, spec.rules, partial(suits, spec), None, few):
             for alike in self._reservable.values():
                 node = next(iter(alike))
                 if spec.ask.constraints.tolerates(node.taints):
                     most = self._kinds.larger(most, node.total)
         return most
+
+    def _few_that_suit(self, spec: Spec) -> Collection[Node] | None:
+        return self.by_label.few_that_suit(spec.ask.constraints) if spec.rules else None
 
     def _refresh_capable(self) -> None:
         for node in self._stale_capable:
@@ -155,19 +173,14 @@ class NodeFinder:
 
     def _promising_domains(self, app: App, label: str) -> Test:
         """Those that have room for the whole gang now, or else those that ever could."""
-        if label not in self._domains:
-            domains = self._domains[label] = {}
-            for node in self._partition.nodes.values():
-                if node.state == "Active" and label in node.labels:
-                    domains.setdefault(node.labels[label], []).append(node)
-        domains = self._domains[label]
+        domains = self.by_label.domains(label)
         groups = app.gang.placeholders.values() if app.gang else ()
         members = [(next(reversed(group)).spec, len(group)) for group in groups if group]
         members.sort(key=lambda member: (member[1], -member[0].size))
 
         @cache
         def holds(domain: str, now: bool) -> bool:
-            nodes = domains.get(domain, ())
+            nodes = sorted(domains.get(domain, ()), key=attrgetter("id"))
             room = self.free if now else self.usable
             rooms = {node: room(node) for node in nodes if not (now and node.holders)}
             return all(_deduct(rooms, spec, count) for spec, count in members)
@@ -175,9 +188,12 @@ class NodeFinder:
         now = any(holds(domain, True) for domain in domains)
         return lambda node: label in node.labels and holds(node.labels[label], now)
 
-    def emptiest(self) -> Iterator[Node]:
-        """The unreserved nodes, least used first."""
+    def emptiest(self, few: Collection[Node] | None = None) -> Iterator[Node]:
+        """The unreserved nodes, or those among a few, least used first."""
         self.refresh()
+        if few is not None:
+            entries = filter(None, map(self.unreserved.entries.get, few))
+            return (entry[3] for entry in sorted(entries, reverse=self.packs))
         return (entry[3] for entry in self.unreserved.in_order(backwards=self.packs))
 
     def refresh(self) -> None:

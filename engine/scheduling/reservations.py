@@ -9,7 +9,14 @@ from itertools import islice, takewhile
 from typing import TYPE_CHECKING
 
 from allotter.engine import lifecycle
-from allotter.engine.scheduling.order.ranking import may_outrank, outranks, priority_lead, standing
+from allotter.engine.scheduling.nodes import is_open_to
+from allotter.engine.scheduling.order.ranking import (
+    may_outrank,
+    outranks,
+    priority_lead,
+    standing,
+    weakness,
+)
 from allotter.engine.scheduling.topology import Test
 from allotter.projections.cluster import Node, Queue
 from allotter.projections.vectors import LANE
@@ -36,11 +43,13 @@ class Reservations:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._all: dict[Task, None] = {}
+        self.made = 0
         self._yielding: dict[tuple[int, Queue | None], dict[Queue, Holders]] = {}
         self._priorities: dict[Queue | None, list[int]] = {}  # Of those, lowest first.
 
     def add(self, task: Task) -> None:
         self._all[task] = None
+        self.made += 1
         if task.spec.ask.required_node is None:
             priority, shifting = key = standing(task)
             if key not in self._yielding:
@@ -96,9 +105,11 @@ class Reservations:
         some = finder.capable(task, allows)
         if some is None or task.spec.ask.required_node is not None:
             return some
+        few = finder.by_label.few_for(task)
         if some.holders:
-            return self._weakest_held(task, allows)
-        eligible = (node for node in finder.emptiest() if finder.may_use(task, node, allows))
+            is_hopeless = few is not None and not any(is_open_to(task, node) for node in few)
+            return None if is_hopeless else self._weakest_held(task, allows)
+        eligible = (node for node in finder.emptiest(few) if finder.may_use(task, node, allows))
         return min(islice(eligible, _NODES_COMPARED), key=partial(self._shortfall, task))
 
     def _shortfall(self, task: Task, node: Node) -> tuple[float, float, str]:
@@ -118,7 +129,7 @@ class Reservations:
         for shifting in self._priorities:
             levels = self._contested_by(task, shifting)
             found += next(filter(None, ([*filter(None, map(weakest, at))] for at in levels)), [])
-        return max(found, key=lambda h: (-h.spec.priority, h.seniority())).host if found else None
+        return max(found, key=weakness).host if found else None
 
     def make(self, task: Task, node: Node) -> None:
         journal = self._scheduler.journal

@@ -20,6 +20,8 @@ from allotter.engine.scheduling.preempting.search import Preemption
 from allotter.engine.scheduling.reservations import Reservations
 from allotter.projections.cluster import Node, Partition
 
+_REKEYED_AT_ONCE = 256
+
 
 def scheduler_of(partition: Partition) -> "Scheduler | None":
     """The one that hears its changes. There is none after a restart or a reload."""
@@ -62,6 +64,7 @@ class Scheduler:
     def run(self) -> Sliced[None]:
         """Make one move after another until none is left."""
         changes, offers, first = self.changes, self.offers, self.agenda.first
+        stale_apps = self.agenda.stale_apps
         yield from self._meet_deadlines()
         self._signal_any_change()
         starts = 0
@@ -69,8 +72,11 @@ class Scheduler:
             while changes.has_chores:
                 self._do_a_chore()
                 yield True
+            while len(stale_apps) > _REKEYED_AT_ONCE:
+                self.agenda.rekey_apps(_REKEYED_AT_ONCE)
+                yield True
             demand = first()
-            if offers.is_open and offers.offer_before(demand):
+            if offers.is_open and offers.offer_some():
                 yield True
             elif demand is None:
                 if not (yield from self._take_a_last_look()):
@@ -110,8 +116,6 @@ class Scheduler:
         if rival is None or isinstance(attempt(self, rival.head), Blocked):
             return rival or holder
         first = agenda.first_unreserved()  # The holder yields, so the usual order holds.
-        if offers.is_open and offers.offer_before(first):
-            return None
         return first if agenda.may_precede(first, holder) else rival
 
     def _meet_deadlines(self) -> Sliced[None]:

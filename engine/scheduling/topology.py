@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Literal
 
 import msgspec
+from msgspec import structs
 
 from allotter.events.constraints import Affinity, Constraints, Selector, Spread
 from allotter.projections.cluster import Node, Partition
@@ -25,14 +26,17 @@ class _Tally:
     selector: Selector
     key: str
     nodes: Test | None = None  # Those that count, if not all.
-    counts: Counter[str] = field(default_factory=Counter)  # By value of the key.
+    counts: Counter[str] = field(default_factory=Counter)  # By value of the key; none is zero.
     total: int = 0
     filed_under: Pair = None
 
     def add(self, node: Node, step: int) -> None:
         if self.key in node.labels and (self.nodes is None or self.nodes(node)):
-            self.counts[node.labels[self.key]] += step
+            domain = node.labels[self.key]
+            self.counts[domain] += step
             self.total += step
+            if not self.counts[domain]:
+                del self.counts[domain]
 
 
 class _Tallies(dict[bytes, _Tally]):
@@ -70,6 +74,7 @@ class Topology:
         self._by_label: dict[Pair, dict[Task | Foreign, Node]] = {}
         self._tallies = _Tallies()
         self.repellers = _Tallies()  # Anti-affinity of what is placed.
+        self._domains: dict[bytes, int] = {}  # How many a spread has, whatever it selects.
         self._nodes_changed = False
         self.is_consulted = False  # Whether it has ever narrowed a task's choice.
         # Tasks without labels are tracked only once a selector that matches them is in use.
@@ -163,7 +168,12 @@ class Topology:
 
         scope = (keys, rules.node_selector, rules.node_affinity, rules.tolerations)
         tally = self._tally(term, counts_on, scope)
-        emptiest = min(tally.counts.values()) if len(tally.counts) >= term.min_domains else 0
+        name = _fingerprint((structs.replace(term, selector=Selector()), scope))
+        if name not in self._domains:
+            nodes = filter(counts_on, self._partition.nodes.values())
+            self._domains[name] = len({node.labels[term.topology_key] for node in nodes})
+        is_everywhere = len(tally.counts) == self._domains[name] >= term.min_domains
+        emptiest = min(tally.counts.values(), default=0) if is_everywhere else 0
         return tally, 0, emptiest + term.max_skew - term.selector.matches(labels)
 
     def _tally(
@@ -172,9 +182,6 @@ class Topology:
         selector, name = term.selector, _fingerprint((term, scope))
         if name not in self._tallies:
             tally = _Tally(selector, term.topology_key, nodes)
-            if nodes is not None:  # A spread also counts the domains that hold nothing.
-                for node in self._partition.nodes.values():
-                    tally.add(node, 0)
             for occupant, node in self._candidates(selector):
                 if selector.matches(occupant.spec.ask.labels):
                     tally.add(node, 1)
@@ -193,6 +200,7 @@ class Topology:
 
     def _recount(self) -> None:
         self._tallies, self.repellers, self._nodes_changed = _Tallies(), _Tallies(), False
+        self._domains.clear()
         for occupant, node in self._placed.items():
             self._count_repulsion(occupant, node, 1)
 

@@ -4,6 +4,7 @@ import pytest
 from support.rig import Rig
 
 from allotter.engine.scheduling import scheduler
+from allotter.engine.scheduling.backlog.shelves import Shelf
 from allotter.events.constraints import Selector
 
 QUEUES = [{"name": "hog"}, {"name": "owner", "resources": {"guaranteed": {"memory": 1_000}}}]
@@ -56,6 +57,49 @@ def test_entitled_tasks_rest_until_there_is_somebody_to_preempt(out_of_reach, mo
     rig.run(SETTLE)
     assert rig.state.task("hog", "prey").status == "preempted"
     assert rig.state.task("owner", "t500").status == "running"
+
+
+def crowd(rig, count, queue, size=lambda number: 1, **more):
+    for number in range(count):
+        rig.run({"submit_app": {"id": f"A{number}", "queue": queue(number)}})
+        rig.run(task(f"A{number}", "t", size(number), **{k: v(number) for k, v in more.items()}))
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"queue": lambda n: f"root.g{n % 10}.q{n}"},
+        {"queue": lambda n: "root.q", "priority": lambda n: -n},
+        {"queue": lambda n: "root.few", "size": lambda n: 1 + (n > 0) * n % 2, "priority": int},
+        {"queue": lambda n: "root.q", "required_node": lambda n: f"n{n % 50}"},
+    ],
+    ids=["leaves", "priorities", "maxapplications", "required nodes"],
+)
+def test_a_release_tries_few_of_a_varied_backlog(shape, monkeypatch):
+    root = {"name": "root", "submitacl": "*", "queues": [{"name": "few", "maxapplications": 1}]}
+    rules = [{"name": "provided", "create": True}]
+    rig = Rig({"partitions": [{"placementrules": rules, "queues": [root]}]})
+    rig.run(*({"add_node": {"id": f"n{n}", "capacity": {"memory": 2}}} for n in range(50)))
+    crowd(rig, 400, **shape)
+    rig.run({"advance": "3s"})
+    running = [task for task in rig.tasks() if task.status == "running"]
+
+    tried, asked, first = attempts(monkeypatch), [], Shelf.first
+    monkeypatch.setattr(Shelf, "first", lambda *given: asked.append(given) or first(*given))
+    rig.run({"finish_task": {"app": running[0].app.id, "id": "t"}}, SETTLE)
+    assert sum(task.status == "running" for task in rig.tasks()) == len(running)
+    assert len(tried) < 10
+    assert len(asked) < 50
+
+
+def test_a_release_in_a_fair_leaf_does_not_wake_its_applications_backlog(monkeypatch):
+    leaf = {"name": "default", "properties": {"application.sort.policy": "fair"}}
+    rig = Rig({"partitions": [{"queues": [{"name": "root", "submitacl": "*", "queues": [leaf]}]}]})
+    rig.run({"add_node": {"id": "n", "capacity": {"memory": 1_000}}}, {"submit_app": {"id": "A"}})
+    rig.run(*(task("A", f"t{size}", size) for size in range(500, 700)), SETTLE)
+    tried = attempts(monkeypatch)
+    rig.run({"finish_task": {"app": "A", "id": "t500"}}, SETTLE)
+    assert [task.id for task in tried] == ["t501"]
 
 
 def test_tasks_that_fit_no_node_are_not_woken_by_their_neighbours(monkeypatch):

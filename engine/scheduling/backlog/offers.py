@@ -6,6 +6,7 @@ agenda. Once searching a rack for it has cost as much as asking every shelf, eve
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from allotter.engine.scheduling.backlog.racks import Rack
@@ -25,10 +26,15 @@ class Offers:
         self._rooms = Rooms(scheduler)
         self.is_open = False
 
-    def note_room(self, ceilings: list[Ceiling], nodes: dict[Node, None]) -> None:
-        for ceiling in (*ceilings, None):
-            self._racks.note_room(ceiling)
-        self._rooms.note_freed(nodes)
+    def note_room(
+        self, ceilings: Iterable[Ceiling], freed: dict[Node, None], altered: dict[Node, None]
+    ) -> None:
+        """The `altered` nodes may hold tasks that none could before, even when empty."""
+        for place in (*ceilings, "nodes"):
+            self._racks.note_room(place)
+        if altered:
+            self._racks.note_room("capacity")
+        self._rooms.note_freed(freed, altered)
         self.is_open = True
 
     def close(self) -> None:
@@ -36,17 +42,16 @@ class Offers:
         self._rooms.clear()
         self.is_open = False
 
-    def offer_before(self, demand: Demand | None) -> bool:
-        """Take one step toward waking what could go before `demand`. False if there is none."""
+    def offer_some(self) -> bool:
+        """Take one step toward waking all that could go first. False if there is none."""
         racks = self._racks
         if racks.untidy:
             racks.tidy_some()
         elif racks.hot:
             self._offer(racks.hot.popitem()[0])
         else:
-            only_reserved = demand is not None and demand.reserved
             for rack in racks.open:
-                if (rack.label.reserved or not only_reserved) and not self._is_led(rack):
+                if not self._is_led(rack):
                     self._search(rack)
                     return True
             return False
@@ -82,7 +87,7 @@ class Offers:
 
     def _heat_seniors(self, rack: Rack) -> None:
         """A search of many leaves misses those who win a freed node only in their own."""
-        if rack.label.gate.ceiling is not None or rack.label.may_reserve:
+        if rack.label.gate.kind != "nodes" or rack.label.may_reserve:
             return
         rooms = self._rooms.on_nodes(rack)
         if rooms is not rack.rooms_seen:

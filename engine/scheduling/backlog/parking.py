@@ -11,6 +11,7 @@ from allotter.engine.scheduling.conditions import CAPACITY, NODE_ROOM, Blocked, 
 from allotter.engine.scheduling.gangs import kind_of_gang
 from allotter.engine.scheduling.order.rungs import Demand
 from allotter.engine.scheduling.preempting.search import may_preempt_from
+from allotter.engine.scheduling.quotas import never_fits, without_slot
 from allotter.engine.scheduling.reservations import RESERVE_AFTER, may_reserve
 from allotter.projections.cluster import Ceiling
 from allotter.projections.work import Task
@@ -35,7 +36,9 @@ def park(scheduler: Scheduler, demand: Demand, blocked: Blocked) -> None:
         _label(demand, gate, now) if (gate := _gate(scheduler, task, condition)) else condition
         for condition in blocked.conditions
     )
-    scheduler.waiting.park(demand, likeness, Blocked(conditions, retry_at))
+    # One that never fits, or whose application may not start, cannot be overtaken.
+    is_in_line = CAPACITY not in blocked.conditions and not without_slot(app)
+    scheduler.waiting.park(demand, likeness, Blocked(conditions, retry_at), is_in_line)
     if app.queue.policy.backoff:
         _back_off(demand, blocked, now)
 
@@ -53,6 +56,8 @@ def _peculiarity(scheduler: Scheduler, task: Task) -> Hashable:
 def _label(demand: Demand, gate: Gate, now: int) -> Label:
     if gate.ceiling is not None:
         return Label(gate, demand.reserved, demand.waits_apart)
+    if gate.kind == "capacity":
+        return Label(gate, demand.reserved, demand.waits_apart, rules=demand.head.spec.rules)
     task, highest = demand.head, demand.applicant.priorities[-1]
     is_in_priority_order = (
         demand.reserved
@@ -67,13 +72,15 @@ def _label(demand: Demand, gate: Gate, now: int) -> Label:
 def _gate(scheduler: Scheduler, task: Task, condition: Hashable) -> Gate | None:
     if condition is NODE_ROOM:
         return Gate("nodes")
+    if condition is CAPACITY:  # Any other maximum changes only with a reload, or wakes its tasks.
+        return Gate("capacity") if never_fits(task) in (None, scheduler.partition.root) else None
     if isinstance(condition, Ceiling):
         if condition is scheduler.partition.root and not scheduler.finder.may_fit_in_full_cluster(
             task
         ):
             return Gate("nodes")
         return Gate("headroom", condition)
-    if isinstance(condition, Under) and condition.wanted != "slot":
+    if isinstance(condition, Under):
         is_set_aside = condition.wanted == "spare room"
         holder = scheduler.partition.overtaken[condition.ceiling][1] if is_set_aside else None
         return Gate(condition.wanted, condition.ceiling, holder)

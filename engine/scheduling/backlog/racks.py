@@ -11,7 +11,7 @@ from allotter.engine.scheduling.order.ranking import Key
 from allotter.engine.scheduling.order.rungs import Branch, Rung
 from allotter.projections.cluster import Ceiling
 from allotter.projections.vectors import Kinds
-from allotter.projections.work import Task
+from allotter.projections.work import Spec, Task
 
 if TYPE_CHECKING:
     from allotter.engine.scheduling.backlog.waiting import Cohort
@@ -21,11 +21,15 @@ SHELVES_PER_SEARCH = 4  # Offering room to so many shelves costs about as much a
 
 
 class Gate(NamedTuple):
-    """Where the room must come free."""
+    """What must come free, and where. The first two kinds have no ceiling."""
 
-    kind: Literal["nodes", "headroom", "spare room", "guarantee"]
+    kind: Literal["nodes", "capacity", "headroom", "spare room", "guarantee", "slot"]
     ceiling: Ceiling | None = None
     holder: Task | None = None  # For whom room is set aside there.
+
+    @property
+    def place(self) -> Hashable:
+        return self.ceiling or self.kind
 
 
 class Label(NamedTuple):
@@ -67,6 +71,9 @@ class Rack:
     @property
     def root(self) -> Bay:
         return next(iter(self.bays.values()))
+
+    def some_spec(self) -> Spec:
+        return next(iter(next(iter(self.shelves.values())).tree.entries)).spec
 
     def is_empty(self) -> bool:
         return not (self.shelves or self.tried or self.unshelved)
@@ -114,13 +121,13 @@ class Rack:
 class Racks:
     def __init__(self, agenda: Agenda, kinds: Kinds) -> None:
         self._agenda, self._kinds = agenda, kinds
-        self._by_ceiling: dict[Ceiling | None, dict[Label, Rack]] = {}
+        self._by_place: dict[Hashable, dict[Label, Rack]] = {}
         self.untidy: dict[Rack, None] = {}  # They are offered room once all is shelved.
         self.open: dict[Rack, None] = {}  # Each is searched for the shelf that is to go first.
         self.hot: dict[Shelf, None] = {}  # Each is to send a scout now, if it has a use for room.
 
     def put(self, cohort: Cohort, label: Label) -> None:
-        alike = self._by_ceiling.setdefault(label.gate.ceiling, {})
+        alike = self._by_place.setdefault(label.gate.place, {})
         rack = alike.get(label) or alike.setdefault(label, Rack(label, self._agenda, self._kinds))
         if rack not in cohort.racks:
             cohort.racks.append(rack)
@@ -134,15 +141,15 @@ class Racks:
         for rack in cohort.racks:
             rack.discard(cohort)
             if rack.is_empty():
-                ceiling = rack.label.gate.ceiling
-                del self._by_ceiling[ceiling][rack.label]
-                if not self._by_ceiling[ceiling]:
-                    del self._by_ceiling[ceiling]
+                place = rack.label.gate.place
+                del self._by_place[place][rack.label]
+                if not self._by_place[place]:
+                    del self._by_place[place]
         cohort.racks.clear()
 
-    def note_room(self, ceiling: Ceiling | None) -> None:
-        """Room has come free under a ceiling, or with None on the nodes."""
-        if alike := self._by_ceiling.get(ceiling):
+    def note_room(self, place: Hashable) -> None:
+        """Something has come free at the `place` of some gates."""
+        if alike := self._by_place.get(place):
             for rack in alike.values():
                 if rack.unshelved:
                     rack.unshelved |= rack.tried

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 from allotter.engine.scheduling import starvation
-from allotter.engine.scheduling.backlog.racks import Label, Rack
+from allotter.engine.scheduling.backlog.racks import Gate, Rack
 from allotter.engine.scheduling.backlog.shelves import Probe
 from allotter.engine.scheduling.nodes import suits
-from allotter.engine.scheduling.order.ranking import may_outrank, priority_lead, standing
+from allotter.engine.scheduling.order.ranking import may_outrank, priority_lead, standing, weakness
 from allotter.projections.cluster import Ceiling, Node, Queue
 from allotter.projections.vectors import lanes
 from allotter.projections.work import Spec, Task
@@ -23,81 +24,118 @@ _NODES_PER_USE = 4  # The room is worked out again after one use for every so ma
 class OnNodes(NamedTuple):
     """The most of each type on any one node that suits."""
 
+    freed: int  # So many of the freed nodes have been looked at.
     unreserved: int  # Free, on a node that was freed.
     reserved: int
     holders: dict[Queue, Task]  # The weakest of each leaf on those,
-    lowest: dict[Hashable, Task]  # and of each standing.
+    lowest: dict[Queue | None, Task]  # and under each queue that shifts priorities.
     reservable: int  # In all, on any unreserved node.
+
+
+_NOTHING = OnNodes(0, 0, 0, {}, {}, 0)
 
 
 class Rooms:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler, self._kinds = scheduler, scheduler.kinds
-        self._freed: dict[Node, None] = {}
+        self._freed: list[Node] = []  # In this pass; some more than once.
+        self._altered: dict[Node, None] = {}
         self._by_rules: dict[Hashable, OnNodes] = {}
+        self._largest: dict[Hashable, int] = {}  # Of the altered nodes, by rules.
         self._uses = 0
 
-    def note_freed(self, nodes: dict[Node, None]) -> None:
-        self._freed |= nodes
-        self._by_rules.clear()
+    def note_freed(self, freed: dict[Node, None], altered: dict[Node, None]) -> None:
+        self._freed += freed
+        if altered:
+            self._altered |= altered
+            self._largest.clear()
+        self.note_use()
 
     def note_use(self) -> None:
         self._uses += 1
         if self._uses * _NODES_PER_USE >= len(self._freed):
-            self._uses = 0
+            self._uses, self._freed = 0, list(dict.fromkeys(self._freed))
             self._by_rules.clear()
 
     def clear(self) -> None:
-        self._freed.clear()
+        for known in (self._freed, self._altered, self._by_rules, self._largest):
+            known.clear()
 
     def probes(self, rack: Rack, leaf: Queue | None = None) -> list[Probe]:
         """With a leaf, they also find those who are senior to its holders on freed nodes."""
-        if (ceiling := rack.label.gate.ceiling) is not None:
-            return [Probe(self._under(ceiling, rack.label))]
-        rooms, reservations = self.on_nodes(rack), self._scheduler.reservations
-        if rack.label.may_reserve:
-            headroom = self._left(self._scheduler.partition.root.load)
-            probes = [Probe(self._kinds.smaller(headroom, rooms.reservable))]
-            if lowest := reservations.lowest():
-                probes.append(Probe(headroom, reservations.may_yield_to, lowest))
+        gate = rack.label.gate
+        if gate.ceiling is not None:
+            probes = [Probe(self._under(gate.ceiling, gate))]
+        elif gate.kind == "capacity":
+            probes = [Probe(self._largest_altered(rack))]
+        elif rack.label.may_reserve:
+            probes = self._to_reserve(rack)
         else:
-            own = rooms.holders.get(leaf) if leaf else None
-
-            def wins(task: Task) -> bool:
-                if own is not None and may_outrank(task, own):
-                    return True
-                return any(priority_lead(task, holder)[0] > 0 for holder in rooms.lowest.values())
-
-            probes = [Probe(rooms.unreserved), Probe(rooms.reserved, wins, (own, *rooms.lowest))]
+            probes = self._to_start(rack, leaf)
         return [probe for probe in probes if probe.room]
+
+    def _to_start(self, rack: Rack, leaf: Queue | None) -> list[Probe]:
+        rooms = self.on_nodes(rack)
+        own = rooms.holders.get(leaf) if leaf else None
+
+        def wins(task: Task) -> bool:
+            if own is not None and may_outrank(task, own):
+                return True
+            return any(priority_lead(task, holder)[0] > 0 for holder in rooms.lowest.values())
+
+        rivals = (own, *map(standing, rooms.lowest.values()))
+        return [Probe(rooms.unreserved), Probe(rooms.reserved, wins, rivals)]
+
+    def _to_reserve(self, rack: Rack) -> list[Probe]:
+        """Whoever could start could also reserve, so these probes find both."""
+        scheduler, spec = self._scheduler, rack.some_spec()
+        reservations, headroom = scheduler.reservations, self._left(scheduler.partition.root.load)
+        unreserved = Probe(self._kinds.smaller(headroom, self.on_nodes(rack).reservable))
+        if not (lowest := reservations.lowest()):
+            return [unreserved]
+        if not (spec.ask.constraints.node_selector or spec.ask.constraints.node_affinity):
+            return [unreserved, Probe(headroom, reservations.may_yield_to, lowest)]
+
+        def wins(task: Task) -> bool:
+            return reservations.may_yield_to(task) and scheduler.finder.may_take_over(task)
+
+        return [unreserved, Probe(headroom, wins, reservations.made)]
 
     def on_nodes(self, rack: Rack) -> OnNodes:
         rules = rack.label.rules
-        if rules not in self._by_rules:
-            shelf = next(iter(rack.shelves.values()))
-            self._by_rules[rules] = self._work_out(next(iter(shelf.tree.entries)).spec)
-        return self._by_rules[rules]
+        known = self._by_rules.get(rules)
+        if known is None or known.freed < len(self._freed):
+            known = self._by_rules[rules] = self._extend(known or _NOTHING, rack.some_spec())
+        return known
 
-    def _work_out(self, spec: Spec) -> OnNodes:
+    def _extend(self, known: OnNodes, spec: Spec) -> OnNodes:
         finder, larger = self._scheduler.finder, self._kinds.larger
-        unreserved = reserved = 0
-        holders: list[Task] = []
-        for node in self._freed:
+        unreserved, reserved = known.unreserved, known.reserved
+        holders, lowest = dict(known.holders), dict(known.lowest)
+        for node in self._freed[known.freed :]:
             if node.state != "Active" or ((spec.rules or node.taints) and not suits(spec, node)):
                 continue
             if not node.holders:
                 unreserved = larger(unreserved, finder.free(node))
-            elif node.holders[0].spec.ask.required_node is None:
+            elif (holder := node.holders[0]).spec.ask.required_node is None:
                 reserved = larger(reserved, finder.free(node))
-                holders.append(node.holders[0])
-        holders.sort(key=lambda holder: (-holder.spec.priority, holder.seniority()))
-        weakest = {holder.app.queue: holder for holder in holders}
-        by_shift = {standing(holder)[1]: holder for holder in holders}
-        lowest: dict[Hashable, Task] = {standing(holder): holder for holder in by_shift.values()}
-        return OnNodes(unreserved, reserved, weakest, lowest, finder.most_reservable(spec))
+                leaf, shifting = holder.app.queue, standing(holder)[1]
+                holders[leaf] = max(holder, holders.get(leaf, holder), key=weakness)
+                lowest[shifting] = max(holder, lowest.get(shifting, holder), key=weakness)
+        reservable = finder.most_reservable(spec)
+        return OnNodes(len(self._freed), unreserved, reserved, holders, lowest, reservable)
 
-    def _under(self, ceiling: Ceiling, label: Label) -> int:
-        kind, _, holder = label.gate
+    def _largest_altered(self, rack: Rack) -> int:
+        rules, spec = rack.label.rules, rack.some_spec()
+        if rules not in self._largest:
+            totals = {node.total for node in self._altered if suits(spec, node)}
+            self._largest[rules] = reduce(self._kinds.larger, totals, 0)
+        return self._largest[rules]
+
+    def _under(self, ceiling: Ceiling, gate: Gate) -> int:
+        kind, _, holder = gate
+        if kind == "slot":
+            return self._left(0) if ceiling.slots < ceiling.max_apps else 0
         if kind == "guarantee":
             assert isinstance(ceiling, Queue)
             under_guarantee = self._kinds.bias(ceiling.config.guaranteed) + ceiling.eventual

@@ -10,7 +10,7 @@ from heapq import heapify, heappop, heappush
 from allotter.engine.scheduling.backlog.lines import Line
 from allotter.engine.scheduling.backlog.racks import Label, Rack, Racks
 from allotter.engine.scheduling.backlog.shelves import Shelf
-from allotter.engine.scheduling.conditions import CAPACITY, Blocked
+from allotter.engine.scheduling.conditions import Blocked
 from allotter.engine.scheduling.order.agenda import Agenda
 from allotter.engine.scheduling.order.ranking import Key
 from allotter.engine.scheduling.order.rungs import Applicant, Demand, Entry, Rung
@@ -62,7 +62,9 @@ class Waiting:
         self.lines: dict[Ceiling, Line] = {}
         self.retries: Deadlines[Demand] = Deadlines()
 
-    def park(self, demand: Demand, likeness: Hashable, blocked: Blocked) -> None:
+    def park(
+        self, demand: Demand, likeness: Hashable, blocked: Blocked, is_in_line: bool = True
+    ) -> None:
         """Demands of equal `likeness` fail alike. A condition that is a `Label` names a rack."""
         applicant, head = demand.applicant, demand.head
         self.agenda.make_unready(demand)
@@ -86,7 +88,7 @@ class Waiting:
         if cohort.ceilings and cohort.heap[0] is demand.ticket:
             for ceiling in cohort.ceilings:
                 self.lines[ceiling].note_move(cohort)
-        elif not cohort.ceilings and CAPACITY not in blocked.conditions:
+        elif is_in_line and not cohort.ceilings:
             self._join_lines(cohort, head.app.ceilings)
         applicant.parked[demand] = False
         if blocked.retry_at is not None:
@@ -116,12 +118,10 @@ class Waiting:
         for demand in list(applicant.parked):
             self.wake(demand)
 
-    def signal(self, condition: Hashable, room: int | None = None) -> None:
-        """Wake all that wait for it, or only those that `room` can hold."""
+    def signal(self, condition: Hashable) -> None:
         if condition in self.by_condition:
             for cohort in list(self.by_condition[condition]):
-                if room is None or cohort.spec.fits(room):
-                    self.open(cohort)
+                self.open(cohort)
 
     def open(self, cohort: Cohort, offered_by: Shelf | None = None) -> None:
         self._drop_conditions(cohort)

@@ -121,8 +121,8 @@ class Agenda:
             self._keyed_for = self._kinds.guards
             for queue in self._branches:
                 self.recompute_shares(queue)
-        if self.stale_apps:
-            self._rekey_apps()
+        while self.stale_apps:
+            self.rekey_apps(len(self.stale_apps))
         for queue in self.stale_leaves:
             branch = self._branches.get(queue) or self._nearest_branch(queue)
             while parent := branch.parent:
@@ -208,8 +208,8 @@ class Agenda:
         """The priority that its application or queue shows may be that of a task that waits."""
         return outranks(rival.head, holder.head) or self.order(rival) < self.order(holder)
 
-    def _rekey_apps(self) -> None:
-        while self.stale_apps:
+    def rekey_apps(self, most: int) -> None:
+        for _ in range(min(most, len(self.stale_apps))):
             applicant, _ = self.stale_apps.popitem()
             if not applicant.priorities:
                 continue

@@ -28,6 +28,11 @@ def standing(task: Task) -> tuple[int, Queue | None]:
     return task.spec.priority, next(shifting, None)
 
 
+def weakness(holder: Task) -> Key:
+    """Of several holders, the highest in this is the first to lose its node."""
+    return -holder.spec.priority, holder.seniority()
+
+
 def share_bounds(kinds: Kinds, queue: Queue) -> Bounds:
     """The queue's own guarantee, or else the nearest maximum."""
     amounts: dict[str, int] = {}

@@ -123,8 +123,8 @@ class Applicant(Rung):
 
 class Branch(Rung):
     __slots__ = (
-        "applicants", "bounds", "children", "descent", "holders", "lineage", "moved", "moves", "parent",
-        "priorities", "priority", "queue",
+        "applicants", "bounds", "children", "descent", "holders", "lineage", "moved", "moves",
+        "parent", "priorities", "priority", "queue",
     )  # fmt: skip
 
     def __init__(self, queue: Queue, parent: Branch | None, bounds: Bounds) -> None:

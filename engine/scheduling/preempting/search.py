@@ -36,6 +36,7 @@ _NODES_COMPARED = 12
 _SEARCHED_ELSEWHERE = 64
 _COSTLY_SEARCH = 2_000  # Candidates looked at.
 _PAUSE_AFTER_COSTLY_SEARCH = 15 * SECOND
+_FAILURES_KEPT = 32
 _ANY_PRIORITY = float("inf")
 
 
@@ -90,6 +91,7 @@ class Preemption:
         self._exposed: tuple[int, list[Queue]] = (-1, [])
         self.paused: dict[Hashable, int] = {}
         self._effort = 0
+        self.failures: tuple[object, dict[Hashable, list[tuple[Task, Blocked]]]] = (None, {})
 
     def track(self, task: Task, is_candidate: bool) -> None:
         if self.running is not None and not is_immune(task):
@@ -133,6 +135,10 @@ class Preemption:
         kind, prey = (leaf, spec), Prey(leaf, spec.priority)
         if self.paused.get(kind, 0) > now:
             return Blocked((ANY_CHANGE,), self.paused[kind])
+        failed = self._failures_like(task)
+        for smaller, blocked in failed:
+            if smaller.spec.fits(spec.size) and smaller.seniority() < task.seniority():
+                return blocked
         reach = self._reach(prey, next(q for q in leaf.lineage if _is_fence(q) or over_max[q]))
         self._effort = 0
         if eviction := self._best_eviction(task, needs, reach):
@@ -140,7 +146,21 @@ class Preemption:
         if self._effort > _COSTLY_SEARCH:
             self.paused = {other: until for other, until in self.paused.items() if until > now}
             self.paused[kind] = now + _PAUSE_AFTER_COSTLY_SEARCH
-        return Blocked((ANY_CHANGE if self.has(prey) else prey,))
+        blocked = Blocked((ANY_CHANGE if self.has(prey) else prey,))
+        if self._effort <= _COSTLY_SEARCH and len(failed) < _FAILURES_KEPT:
+            failed.append((task, blocked))
+        return blocked
+
+    def _failures_like(self, task: Task) -> list[tuple[Task, Blocked]]:
+        """Of searches since the last change. A later task that is no smaller would fail too."""
+        scheduler, app, spec = self._scheduler, task.app, task.spec
+        if app.gang is not None or task.node or scheduler.finder.topology.concerns(spec):
+            return []
+        moment = (scheduler.journal.state.sequence, scheduler.journal.now)
+        if self.failures[0] != moment:
+            self.failures = (moment, {})
+        kind = (app.queue if app.queue.policy.by_priority else app, spec.priority, spec.rules)
+        return self.failures[1].setdefault(kind, [])
 
     def has(self, prey: Prey) -> bool:
         """If not, preemption can free nothing, for a task of any size."""
