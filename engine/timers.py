@@ -10,7 +10,6 @@ from allotter.projections.state import State
 from allotter.resources import SECOND
 
 SWEEP_INTERVAL = 10 * SECOND
-NO_TASK_CAME = "no task came for 30 seconds"
 
 
 def deadlines(state: State) -> Iterator[int | None]:
@@ -35,7 +34,7 @@ def fire(journal: Journal) -> Sliced[None]:
                 yield False
         yield True
     while app := state.completing.due(now):
-        cause = NO_TASK_CAME
+        cause = "no task came for 30 seconds"
         if app.gang is not None:
             yield from lifecycle.discard_all(journal, app.placeholders(), cause)
         lifecycle.move_app(journal, app, "expire", cause)

@@ -153,6 +153,13 @@ class App(Struct, eq=False):
         """The node label whose value all of its tasks share."""
         return self.submission.gang.within if self.submission.gang else None
 
+    @property
+    def domain(self) -> tuple[str, str] | None:
+        """That label and its value, once the gang holds a node."""
+        if self.gang is None or self.gang.domain is None or self.within is None:
+            return None
+        return self.within, self.gang.domain
+
     def task(self, id: str) -> Task:
         found = self.tasks.get(id)
         if found is None or found.spec.placeholder:

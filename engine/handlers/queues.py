@@ -13,8 +13,6 @@ from allotter.errors import Refused, Unknown
 from allotter.projections.cluster import Partition, Queue
 from allotter.resources import parse_quantities
 
-IS_EMPTY = "it is empty"
-
 
 class Configure(Struct, frozen=True):
     """`Reconfigure`, for a document that this process has validated already."""
@@ -106,13 +104,13 @@ def sweep(journal: Journal) -> None:
     """Remove the dynamic and draining queues that are empty, children first."""
     while journal.state.disposable:
         for queue in list(journal.state.disposable):
-            _move_queue(journal, queue, "sweep", IS_EMPTY)
+            _move_queue(journal, queue, "sweep", "it is empty")
 
 
 def sweep_partitions(journal: Journal) -> None:
     for partition in list(journal.state.partitions.values()):
         if partition.state == "Draining" and not (partition.nodes or partition.root.members):
-            _move_partition(journal, partition, "sweep", IS_EMPTY)
+            _move_partition(journal, partition, "sweep", "it is empty")
 
 
 def _move_queue(journal: Journal, queue: Queue, trigger: cluster.QueueTrigger, cause: str) -> None:

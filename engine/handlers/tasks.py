@@ -18,8 +18,6 @@ from allotter.projections.cluster import Node
 from allotter.projections.work import App, Task
 from allotter.resources import format_amounts
 
-ALREADY_RUNS = "it already runs on"
-
 
 @handles(commands.AddTask)
 def add_task(journal: Journal, command: commands.AddTask) -> bool | Sliced[bool]:
@@ -118,7 +116,7 @@ def _adopt(journal: Journal, app: App, command: commands.AddTask, ask: Ask, node
         _require_repeat(task, unchanged, command)
     if task.status == "pending":
         if task.node is not node:
-            lifecycle.give_back(journal, task, f"{ALREADY_RUNS} {node.id}")
+            lifecycle.give_back(journal, task, f"it already runs on {node.id}")
         lifecycle.start(journal, task, node, ADOPTED)
         _drop_placeholder(journal, task)
     elif task.status == "running" and task.node is not node:

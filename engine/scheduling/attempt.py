@@ -86,7 +86,7 @@ def _without_node(scheduler: Scheduler, task: Task) -> Move | Blocked:
     conditions: tuple[Hashable, ...] = (NODE_ROOM,)
     if scheduler.finder.topology.narrows(task.spec) and _has_a_prospect(scheduler, task):
         conditions += (TOPOLOGY,)
-    if task.app.within is not None and task.app.gang and task.app.gang.domain is None:
+    if task.app.within is not None and task.app.domain is None:
         conditions += (ANY_CHANGE,)  # Which domains suit the gang follows the room in them.
     if may_reserve(task, scheduler.journal.now) and (node := scheduler.reservations.choose(task)):
         return partial(scheduler.reservations.make, task, node)

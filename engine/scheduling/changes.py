@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from allotter.engine.scheduling.conditions import TOPOLOGY
 from allotter.engine.scheduling.gangs import placeholders_for
+from allotter.engine.scheduling.order.ranking import outranks
 from allotter.engine.scheduling.order.rungs import Demand
 from allotter.projections.cluster import Ceiling, Node, Queue
 from allotter.projections.deadlines import Deadlines
@@ -31,6 +32,7 @@ class Changes(Watcher):
         self.spared: Deadlines[Task] = Deadlines()
         self._freed_ceilings: dict[tuple[Ceiling, ...], None] = {}
         self._roomier_nodes: dict[Node, None] = {}
+        self._unreserved: dict[Node, Task] = {}  # With the holder that it lost.
         self._altered_nodes: dict[Node, None] = {}
 
     def take_stock(self) -> None:
@@ -56,6 +58,9 @@ class Changes(Watcher):
                             self.asked(task)
 
     def offer_freed_room(self) -> None:
+        if self._unreserved:
+            self._roomier_nodes |= dict.fromkeys(self._unreserved)
+            self._unreserved.clear()
         if self._waiting.cohorts and (self._freed_ceilings or self._roomier_nodes):
             for node in self._roomier_nodes:
                 for holder in node.holders:
@@ -119,11 +124,22 @@ class Changes(Watcher):
     def reserved(self, task: Task, node: Node) -> None:
         self._reservations.add(task)
         self._finder.note_standing(node)
+        last = self._unreserved.get(node)
+        if (
+            last
+            and last.live
+            and last.app.queue is task.app.queue
+            and outranks(task, last)
+            and last.spec.priority == task.spec.priority
+        ):
+            del self._unreserved[node]  # Whoever outranks this holder outranked the last.
 
     def unreserved(self, task: Task, node: Node) -> None:
         self._reservations.remove(task)
         self._finder.note_standing(node)
-        self._roomier_nodes[node] = None
+        if node in self._unreserved or task.spec.ask.required_node is not None:
+            self._roomier_nodes[node] = None
+        self._unreserved[node] = task
         self.has_chores = True
 
     def slot_changed(self, app: App) -> None:

@@ -1,4 +1,4 @@
-"""Gangs: members take over placeholders, and incomplete gangs never block each other for good."""
+"""Gangs: members take over placeholders, and nobody waits for room that those hold."""
 
 from __future__ import annotations
 
@@ -8,8 +8,6 @@ from heapq import heappop, heappush
 from typing import TYPE_CHECKING
 
 from allotter.engine import lifecycle
-from allotter.engine.journal import Sliced
-from allotter.engine.scheduling import quotas, starvation
 from allotter.engine.scheduling.topology import Test
 from allotter.projections import ledger
 from allotter.projections.apply_tasks import REPLACES_PLACEHOLDER
@@ -18,9 +16,6 @@ from allotter.projections.work import App, Task
 
 if TYPE_CHECKING:
     from allotter.engine.scheduling.scheduler import Scheduler
-
-Moves = dict[Task, Node | None]
-"""Where each placeholder is to be; None for one that is given up."""
 
 
 def placeholders_for(task: Task) -> dict[Task, None] | None:
@@ -96,12 +91,12 @@ class Gangs:
                 continue  # Work from elsewhere has taken the room that it held.
             if not is_choosy:
                 return placeholder, node
-            with self._lifted([placeholder]):
+            with self.lifted([placeholder]):
                 allows = finder.neighbourhood(task)
                 if finder.may_use(task, node, allows, even_if_drained=True):
                     return placeholder, node
         placeholder = next(iter(placeholders))
-        with self._lifted([placeholder]):
+        with self.lifted([placeholder]):
             elsewhere = finder.roomy(task)
         return None if elsewhere is None else (placeholder, elsewhere)
 
@@ -110,97 +105,8 @@ class Gangs:
         lifecycle.start(journal, task, node, REPLACES_PLACEHOLDER)
         lifecycle.discard(journal, placeholder, "a member replaced it")
 
-    def make_one_whole(self) -> Sliced[None]:
-        """Complete the oldest gang that younger incomplete gangs' placeholders can complete."""
-        youngest_first = sorted(self.partial, key=lambda app: -app.rank)
-        hopeless: set[Hashable] = set()
-        for app in self._scheduler.partition.gathering:
-            if app.rank > youngest_first[0].rank:
-                return
-            kind = (app.ceilings, kind_of_gang(app))  # An older one had these donors and more.
-            if kind not in hopeless and quotas.without_slot(app) is None:
-                younger = [other for other in youngest_first if other.rank > app.rank]
-                if moves := self._completion(app, younger):
-                    self._carry_out(app, moves)
-                    return
-                hopeless.add(kind)
-                yield False
-
-    def _completion(self, app: App, younger: list[App]) -> Moves | None:
-        may_relocate = app.within is not None and app.holds > 0
-        if not (younger or may_relocate):
-            return None
-        missing = [task for task in app.placeholders() if task.allocation in ("none", "reserved")]
-        if not missing:  # It has failed, and only waits for its tasks to stop.
-            return None
-        size = sum(task.spec.size for task in missing)
-        for ceiling in app.ceilings:
-            freed = sum(other.parked for other in younger if ceiling in other.ceilings)
-            if ceiling.load - freed + size & self._scheduler.kinds.present(size):
-                return None
-        if any(task.allocation == "promised" for task in app.placeholders()):
-            return None
-        donors = [
-            t for other in younger for t in reversed(other.placeholders()) if t.status == "running"
-        ]
-        wanted = app.placeholders() if may_relocate else missing
-        everything = self._trial(app, wanted, donors)
-        count = 0 if may_relocate else 1
-        while everything and count < len(donors):  # As few donors as will do, to a factor of two.
-            if moves := self._trial(app, wanted, donors[:count]):
-                return moves
-            count = 2 * count or 1
-        return everything
-
-    def _trial(self, app: App, wanted: list[Task], donors: list[Task]) -> Moves | None:
-        """Try the gang in the donors' room, and hand back to them what it does not need."""
-        scheduler, gang = self._scheduler, app.gang
-        assert gang is not None
-        lifted = [task for task in (*donors, *wanted) if task.status == "running"]
-        placed: dict[Task, Node] = {}
-
-        def put(task: Task, node: Node | None) -> bool:
-            if node is None or quotas.short_at(task):
-                return False
-            ledger.charge(task, node)
-            placed[task] = node
-            return True
-
-        domain, gang.domain = gang.domain, None
-        with self._lifted(lifted):
-            try:
-                for task in wanted:
-                    if starvation.held_back_at(scheduler, task):
-                        return None
-                    if not put(task, scheduler.finder.roomy(task)):
-                        return None
-                    gang.domain = placed[task].labels.get(app.within or "")
-                for donor in reversed(donors):
-                    node, allows = donor.host, scheduler.finder.neighbourhood(donor)
-                    has_room = donor.spec.fits(scheduler.finder.free(node))
-                    if has_room and (allows is None or allows(node)):
-                        put(donor, node)
-            finally:
-                gang.domain = domain
-                for task, node in placed.items():
-                    ledger.refund(task, node)
-        return {d: None for d in donors if d not in placed} | {
-            task: placed[task] for task in wanted
-        }
-
-    def _carry_out(self, app: App, moves: Moves) -> None:
-        journal = self._scheduler.journal
-        for task in moves:
-            cause = (
-                "its gang moves" if task.app is app else f"the older gang {app.id} needs its room"
-            )
-            lifecycle.give_back(journal, task, cause)
-        for task, node in moves.items():
-            if node is not None:
-                lifecycle.start(journal, task, node, "it completes its gang")
-
     @contextmanager
-    def _lifted(self, placeholders: list[Task]) -> Iterator[None]:
+    def lifted(self, placeholders: list[Task]) -> Iterator[None]:
         """Pretend, for the length of a check, that these placeholders were not allocated."""
         self.is_pretending = True
         orders = {node: list(node.occupants) for node in {task.host for task in placeholders}}

@@ -32,11 +32,8 @@ class NodesByLabel:
 
     def few_for(self, task: Task) -> Collection[Node] | None:
         """A short list that holds every node that the task may use, if there is such a list."""
-        gang, within = task.app.gang, task.app.within
-        if gang is not None and gang.domain is not None and within is not None:
-            few = self._few_with(within, (gang.domain,))
-            if few is not None:
-                return few
+        if (domain := task.app.domain) and (few := self._few_with(domain[0], domain[1:])):
+            return few
         return self.few_that_suit(task.spec.ask.constraints)
 
     def few_that_suit(self, rules: Constraints) -> Collection[Node] | None:

@@ -99,12 +99,12 @@ class NodeFinder:
     def may_take_over(self, task: Task) -> bool:
         """If not, no later task of its leaf and rules outranks the holder of a node that suits."""
         self.refresh()
+        spec, domain, few = task.spec, task.app.domain, self.by_label.few_for(task)
 
         def yields(node: Node) -> bool:
-            return may_outrank(task, node.holders[0])
+            is_near = domain is None or domain in node.labels.items()
+            return is_near and may_outrank(task, node.holders[0])
 
-        spec = task.spec
-        few = self._few_that_suit(spec)
         return self._reserved.first(0, spec.rules, partial(suits, spec), yields, few) is not None
 
     def may_use(
@@ -167,8 +167,8 @@ class NodeFinder:
         app, label = task.app, task.app.within
         if label is None or app.gang is None:
             return allows
-        if (domain := app.gang.domain) is not None:
-            return _both(lambda node: node.labels.get(label) == domain, allows)
+        if domain := app.domain:
+            return _both(lambda node: domain in node.labels.items(), allows)
         return _both(self._promising_domains(app, label), allows)
 
     def _promising_domains(self, app: App, label: str) -> Test:
@@ -185,7 +185,9 @@ class NodeFinder:
             rooms = {node: room(node) for node in nodes if not (now and node.holders)}
             return all(_deduct(rooms, spec, count) for spec, count in members)
 
-        now = any(holds(domain, True) for domain in domains)
+        self.refresh()
+        has_room = all(self.unreserved.first(spec.size) for spec, _ in members)
+        now = has_room and any(holds(domain, True) for domain in domains)
         return lambda node: label in node.labels and holds(node.labels[label], now)
 
     def emptiest(self, few: Collection[Node] | None = None) -> Iterator[Node]:

@@ -11,9 +11,11 @@ from allotter.engine.scheduling.backlog.parking import park
 from allotter.engine.scheduling.backlog.waiting import Waiting
 from allotter.engine.scheduling.changes import Changes
 from allotter.engine.scheduling.conditions import ANY_CHANGE, Blocked, Prey
+from allotter.engine.scheduling.gang_completion import Completion
 from allotter.engine.scheduling.gangs import Gangs
 from allotter.engine.scheduling.nodes import NodeFinder
 from allotter.engine.scheduling.order.rungs import Demand
+from allotter.engine.scheduling.overtaking import note_overtaking
 from allotter.engine.scheduling.preempting import over_quota
 from allotter.engine.scheduling.preempting.promises import Promises
 from allotter.engine.scheduling.preempting.search import Preemption
@@ -87,8 +89,8 @@ class Scheduler:
 
     def _give_a_turn(self, demand: Demand) -> bool:
         """Start its first task, make another move for it, or park it. True for a start."""
-        outcome = attempt(self, demand.head)
-        if demand.reserved and not isinstance(outcome, Blocked):
+        outcome, out_of_turn = attempt(self, demand.head), demand.reserved
+        if out_of_turn and not isinstance(outcome, Blocked):
             if (contender := self._contender(demand)) is None:
                 return False
             if contender is not demand:
@@ -96,7 +98,8 @@ class Scheduler:
         if demand.applicant.resume_at > self.journal.now and not demand.reserved:
             self.waiting.park(demand, demand, Blocked((), demand.applicant.resume_at))
         elif isinstance(outcome, Node):
-            if self.waiting.lines and not starvation.note_overtaking(self, demand):
+            may_overtake = out_of_turn or self.waiting.lines
+            if may_overtake and not note_overtaking(self, demand, out_of_turn):
                 return False
             cause = "its reservation was served" if demand.reserved else "it was next"
             lifecycle.start(self.journal, demand.head, outcome, cause)
@@ -156,7 +159,7 @@ class Scheduler:
             self.reservations.drop_hopeless()
         if self.gangs.partial and self._gangs_as_of != before and state.sequence == before:
             self._gangs_as_of = before
-            yield from self.gangs.make_one_whole()
+            yield from Completion(self).make_one_whole()
         return self._signal_any_change() or state.sequence != before
 
     def _signal_any_change(self) -> bool:

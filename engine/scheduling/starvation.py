@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 from allotter import events
 from allotter.engine.scheduling import quotas
 from allotter.engine.scheduling.order.ranking import outranks
-from allotter.engine.scheduling.order.rungs import Demand
 from allotter.projections.cluster import Ceiling
 from allotter.projections.work import Task
 
@@ -16,43 +14,6 @@ if TYPE_CHECKING:
     from allotter.engine.scheduling.scheduler import Scheduler
 
 _NEVER = float("inf")
-
-
-def note_overtaking(scheduler: Scheduler, winner: Demand) -> bool:
-    """Call just before the winner's first task starts, and again for as long as it says False.
-
-    Each ceiling remembers one task.
-    """
-    journal, lines = scheduler.journal, scheduler.waiting.lines
-    tight = []
-    for ceiling in winner.head.app.ceilings:
-        if (
-            ceiling in lines
-            and ceiling.load + lines[ceiling].largest & scheduler.kinds.guards
-            and ceiling not in scheduler.partition.overtaken
-        ):
-            if not lines[ceiling].shelve_some():
-                return False
-            tight.append(ceiling)
-    for ceiling in tight:
-        counts = partial(_is_overtaken, scheduler, winner.head, ceiling)
-        if ceiling in lines and (demand := lines[ceiling].first_too_large(winner, counts)):
-            task, cause = demand.head, f"{winner.head!r} went first"
-            journal.emit(
-                events.TaskOvertaken(
-                    journal.now, cause, task.app.id, task.id, ceiling.path, ceiling.limit
-                )
-            )
-    return True
-
-
-def _is_overtaken(scheduler: Scheduler, winner: Task, ceiling: Ceiling, earlier: Demand) -> bool:
-    task = earlier.head
-    return (
-        bool(task.spec.guard & winner.spec.guard)
-        and quotas.short_at(task) is ceiling
-        and deserves_room(scheduler, task)
-    )
 
 
 def deserves_room(scheduler: Scheduler, task: Task) -> bool:

@@ -49,7 +49,7 @@ class Forgetful(Core):
 
 
 def test_what_the_scheduler_remembers_changes_no_decision():
-    for seed in (*seeds(100), 345, 924, 1133, 1411):  # These reach rare missed wake-ups.
+    for seed in (*seeds(100), 345, 700, 924, 1133, 1411):  # These reach rare missed wake-ups.
         work = RandomWork(seed)
         config, steps = work.config(), work.steps(STEPS)
         usual, forgetful = (

@@ -65,8 +65,8 @@ def _label(demand: Demand, gate: Gate, now: int) -> Label:
         or (task.spec.priority == highest and task.app.queue.policy.by_priority)
     )
     priorities = None if is_in_priority_order else (task.spec.priority, highest)
-    ripe = may_reserve(task, now)
-    return Label(gate, demand.reserved, demand.waits_apart, ripe, task.spec.rules, priorities)
+    on_nodes = (may_reserve(task, now), task.spec.rules, priorities, task.app.domain)
+    return Label(gate, demand.reserved, demand.waits_apart, *on_nodes)
 
 
 def _gate(scheduler: Scheduler, task: Task, condition: Hashable) -> Gate | None:

@@ -33,7 +33,7 @@ class Gate(NamedTuple):
 
 
 class Label(NamedTuple):
-    """What the cohorts in one rack share. The last three matter only for room on nodes."""
+    """What the cohorts in one rack share. The last four matter only on nodes."""
 
     gate: Gate
     reserved: bool
@@ -41,6 +41,7 @@ class Label(NamedTuple):
     may_reserve: bool = False
     rules: Hashable = None
     priorities: Hashable = None  # Where their order does not follow them.
+    domain: Hashable = None  # That their gangs have settled in.
 
 
 def take_some(cohorts: dict[Cohort, None]) -> list[Cohort]:

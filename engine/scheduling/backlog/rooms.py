@@ -93,7 +93,8 @@ class Rooms:
         unreserved = Probe(self._kinds.smaller(headroom, self.on_nodes(rack).reservable))
         if not (lowest := reservations.lowest()):
             return [unreserved]
-        if not (spec.ask.constraints.node_selector or spec.ask.constraints.node_affinity):
+        rules = spec.ask.constraints
+        if not (rules.node_selector or rules.node_affinity or rack.label.domain):
             return [unreserved, Probe(headroom, reservations.may_yield_to, lowest)]
 
         def wins(task: Task) -> bool:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right, insort
 from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 from itertools import pairwise
 
 from allotter.engine.scheduling.order.ranking import (
@@ -28,6 +29,7 @@ class Agenda:
         self._with_holders: dict[Branch, None] = {}
         self.stale_apps: dict[Applicant, None] = {}  # Keys are worked out only when needed.
         self.stale_leaves: dict[Queue, None] = {}
+        self._ready_sizes: set[int] = set()  # Since nothing was ready.
         self._keyed_for = kinds.guards
         self._root = self._branch(partition.root)
 
@@ -81,6 +83,7 @@ class Agenda:
 
     def make_ready(self, demand: Demand) -> None:
         applicant, head = demand.applicant, demand.head
+        self._ready_sizes.add(head.spec.size)
         if demand.reserved:
             entry = (-head.spec.priority, head.app.rank, head.rank, demand)
             applicant.branch.holders.place(demand, entry)
@@ -139,7 +142,20 @@ class Agenda:
             leaves = self._with_holders
             leaf = next(iter(leaves)) if len(leaves) == 1 else min(leaves, key=self.leaf_order)
             return leaf.holders.first()
-        return self._root.first() if self._root.ready else None
+        if self._root.ready:
+            return self._root.first()
+        self._ready_sizes.clear()
+        return None
+
+    def all_ready(self) -> Iterator[Demand]:
+        for rung in (self._root, *(leaf.holders for leaf in self._with_holders)):
+            yield from rung.all_below()
+
+    def largest_ready(self) -> int:
+        """No less, in any type, than the size of a ready demand."""
+        largest = reduce(self._kinds.larger, self._ready_sizes, 0)
+        self._ready_sizes = {largest}
+        return largest
 
     def first_unreserved(self) -> Demand:
         """There must be one."""

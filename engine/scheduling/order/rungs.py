@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from heapq import heapify, heappop, heappush, heapreplace
 from typing import TYPE_CHECKING, Any
 
@@ -68,6 +69,12 @@ class Rung(Member):
                 return member
             else:
                 heap = member.heap
+
+    def all_below(self) -> Iterator[Demand]:
+        """Every ready demand, in no order."""
+        for entry in self.heap:
+            if (member := entry[-1]).entry is entry:
+                yield from (member,) if type(member) is Demand else member.all_below()
 
 
 class Demand(Member):
