@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import TypeVar
 
 from allotter.errors import Refused
 
@@ -11,6 +12,8 @@ Quantities = Mapping[str, int | str]
 """Amounts as people write them: `{"vcore": "500m", "memory": "8Gi"}`."""
 Amounts = dict[str, int]
 """Amounts in base units: thousandths for `vcore`, whole units for the rest."""
+
+Time = TypeVar("Time", bound=int | None)
 
 SECOND = 10**9
 LARGEST = 2**63 - 1
@@ -93,11 +96,18 @@ def format_amounts(amounts: Mapping[str, int]) -> str:
     return ", ".join(parts) or "nothing"
 
 
+def nanoseconds(moment: Time | datetime) -> Time | int:
+    """Since 1970, for a `datetime`, which is local if it has no zone. All else stays as it is."""
+    return round(moment.timestamp() * 10**6) * 1000 if isinstance(moment, datetime) else moment
+
+
 def parse_duration(written: str | timedelta) -> int:
     """Nanoseconds in a duration such as `500ms` or `1h30m`, or in a `timedelta`."""
     text = written.strip() if isinstance(written, str) else f"{written.total_seconds():f}s"
     if text == "0":
         return 0
+    if text.startswith("-"):
+        raise Refused("a duration cannot be negative")
     if delta := _TIMEDELTA.fullmatch(text):
         text = f"{24 * int(delta[1] or 0)}h{delta[2] or 0}s"
     if len(text) > _LONGEST_TEXT or not _DURATION.fullmatch(text):

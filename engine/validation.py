@@ -20,6 +20,7 @@ Step = Command | Mapping[str, Any]
 _AnyRequest = AnyCommand | AnyQuery | AnyHolding
 _MALFORMED = (msgspec.MsgspecError, TypeError, ValueError, OverflowError, RecursionError)
 _LONGEST_MESSAGE = 1_000
+_DURATION_FIELD = r"\.(duration|timeout|submit)`$"
 _COMMAND_TYPES = frozenset(COMMANDS.values())
 
 
@@ -95,8 +96,10 @@ def _explain(request: object, error: Exception) -> str:
     if isinstance(error, msgspec.ValidationError):
         problem, _, place = str(error).partition(" - at ")
         problem = _reworded(problem, _types_at(name, place))
-        if problem == "Expected `int | str`, got `float`":
+        if problem == "expected `int | str`, got `float`":
             problem = "a quantity is a whole number, or text such as 500m or 1536Mi"
+        elif problem.startswith("expected `str`") and re.search(_DURATION_FIELD, place):
+            problem = "a duration is a timedelta, or text such as 500ms, 30s or 1h30m"
         place = place.replace("`", "").replace("$.", "").replace("[...]", "")
         return ": ".join(filter(None, (str(name), place, problem)))
     reason = {OverflowError: "a number is too large", RecursionError: "nested too deeply"}

@@ -39,8 +39,9 @@ async def test_the_readme(tmp_path, monkeypatch):
         blocks(sharing, "python")[0],
     )
     await run(embedded, {})
-    async with allotter.read("cluster.db") as log:
-        assert (await log.task("etl", "t1")).status == "ended"
+    await run(embedded, {})
+    async with allotter.read("etl.db") as log:
+        assert (await log.task("etl", "t1")).status == "running"
 
 
 def test_getting_started(tmp_path):

@@ -15,7 +15,7 @@ from allotter.events import compaction
 from allotter.events.database import Progress, as_path
 from allotter.events.reader import LogReader
 from allotter.events.writer import open_writer
-from allotter.resources import SECOND
+from allotter.resources import nanoseconds
 
 
 def _ignore(done: int, total: int) -> None:
@@ -65,8 +65,7 @@ async def compact(
 async def move_to_archive(
     log: LogReader, write: compaction.Write, before: int | datetime, progress: Progress | None
 ) -> int:
-    if isinstance(before, datetime):
-        before = round(before.timestamp() * 10**6) * (SECOND // 10**6)
+    before = nanoseconds(before)
     if type(before) is not int:
         given = type(before).__name__
         raise Refused(f"before: expected a datetime or a time in nanoseconds, not {given}")

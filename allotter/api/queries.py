@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping, Sequence
+from datetime import datetime
+from inspect import iscoroutinefunction
 from typing import Any, cast
 
 import anyio.to_thread
@@ -26,7 +28,7 @@ from allotter.projections.story import Story
 from allotter.projections.summary import AppSummary
 from allotter.projections.usage import Grouping, Usage
 from allotter.projections.views import AppInfo, NodeInfo, Observation, QueueInfo, TaskInfo
-from allotter.resources import Quantities
+from allotter.resources import Quantities, nanoseconds
 
 
 class Queries(ABC):
@@ -171,11 +173,11 @@ class Queries(ABC):
         """The whole state in brief, as plain data: what `allotter status --json` prints."""
         return cast(Observation, await self.call(queries.Observe()))
 
-    def at(self, *, time: int | None = None, sequence: int | None = None) -> "Queries":
+    def at(self, *, time: int | datetime | None = None, sequence: int | None = None) -> "Queries":
         """The same queries, put to the state after the last event that is no later than these."""
         if time is None and sequence is None:
             raise Refused("at: give a time or a sequence number")
-        return _Then(self, time, sequence)
+        return _Then(self, nanoseconds(time), sequence)
 
     async def history(
         self,
@@ -207,12 +209,13 @@ class Queries(ABC):
         self,
         by: Grouping = "queue",
         *,
-        since: int | None = None,
-        until: int | None = None,
+        since: int | datetime | None = None,
+        until: int | datetime | None = None,
         points: int = 0,
     ) -> Usage:
         """Resource-hours, waits and preemptions. `points` adds series of at most that length."""
-        return cast(Usage, await self.call(queries.GetUsage(by, since, until, points)))
+        query = queries.GetUsage(by, nanoseconds(since), nanoseconds(until), points)
+        return cast(Usage, await self.call(query))
 
     async def whatif(
         self,
@@ -234,6 +237,8 @@ class Queries(ABC):
 
         With `follow`, go on with new records until cancelled.
         """
+        if iscoroutinefunction(projection.apply):
+            raise Refused("project: apply must not be async; give an async handler to subscribe")
         async for record in self.events(after, follow=follow):
             projection.apply(record)
             after = record.sequence

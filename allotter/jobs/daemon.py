@@ -22,7 +22,6 @@ SHARED_QUEUES = {
     "partitions": [
         {
             "placementrules": [
-                {"name": "provided", "create": True},
                 {"name": "user", "create": True, "filter": {"users": [_FIT_FOR_A_QUEUE]}},
                 {"name": "fixed", "value": "default", "create": True},
             ],

@@ -10,6 +10,8 @@ from allotter.engine.explaining import rivals
 from allotter.engine.explaining.answers import Cause, Explanation, GangProgress
 from allotter.engine.explaining.inquiry import Inquiry, chunks
 from allotter.engine.explaining.obstacles import obstacle
+from allotter.engine.handlers.jobs import job_info
+from allotter.engine.holding import JOB_TAG
 from allotter.engine.journal import Journal, Sliced
 from allotter.engine.scheduling.conditions import Blocked
 from allotter.engine.scheduling.gangs import placeholders_for
@@ -171,6 +173,9 @@ def _app_at_rest(app: App) -> Explanation:
     if app.running:
         tasks = "its 1 task runs" if app.running == 1 else f"its {app.running:,} tasks run"
         return Explanation(cause="running", summary=f"{tasks}, and none waits")
+    if JOB_TAG in app.submission.tags and (after := job_info(app).after):
+        summary = f"it asks for room only after job {', '.join(after)} has succeeded"
+        return Explanation(cause="no_tasks", summary=summary)
     return Explanation(cause="no_tasks", summary="it has no task that waits or runs")
 
 

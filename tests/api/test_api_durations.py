@@ -32,7 +32,8 @@ async def test_advance(engine, span, nanoseconds):
 
 
 @pytest.mark.parametrize(
-    ("span", "message"), [(timedelta(seconds=-1), "not a duration"), (timedelta.max, "100 years")]
+    ("span", "message"),
+    [(timedelta(seconds=-1), "cannot be negative"), (timedelta.max, "100 years")],
 )
 async def test_one_out_of_range_is_refused(engine, span, message):
     with pytest.raises(allotter.Refused, match=message):

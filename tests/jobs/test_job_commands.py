@@ -116,6 +116,7 @@ def test_priority_goes_first_and_wait_covers_all_of_ones_jobs(room):
 def test_dependants_follow_a_success_and_are_cancelled_by_a_failure(room):
     good, bad = (room.detach(*room.script(text)) for text in ("hold a", "hold b; exit 3"))
     follower = room.detach("--after", good, "true")
+    assert f"only after job {good} has succeeded" in room.cli("why", follower).stdout
     doomed = room.detach("--after", good, "--after", bad, "touch", "ran")
     last = room.start("run", "--after", doomed, "touch", "ran")
     assert f"waits for {doomed}" in last.stderr.readline()

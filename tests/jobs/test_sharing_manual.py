@@ -76,7 +76,7 @@ def test_a_shared_daemon_gives_each_user_a_queue_unless_it_has_a_configuration(r
     room.serve("--cpu", 1, "--group", os.getegid())
     job = room.job(room.detach("true"))
     assert job["queue"] == f"root.{job['user'].lower().replace('.', '_dot_')}"
-    assert room.job(room.detach("--queue", "root.named", "true"))["queue"] == "root.named"
+    assert room.job(room.detach("--queue", "root.named", "true"))["queue"] == job["queue"]
     with closing(Line(str(room.socket))) as line:
         only = {"name": "default", "submitacl": "*"}
         line.call("reconfigure", document={"partitions": [{"queues": [only]}]})
