@@ -122,6 +122,15 @@ def ranked_tasks(n: int, rng: Random) -> Shape:
     return Shape(config([{"name": "q"}]), [*nodes(n // 100), app("a", "root.q"), *tasks], True)
 
 
+def mixed_ranks(n: int, rng: Random) -> Shape:
+    """Turnover under a backlog of applications whose five tasks differ in priority"""
+    steps = [app(f"a{i}", "root.q") for i in range(n // 5)]
+    steps += [
+        having(task(f"a{i // 5}", f"t{i}", vcore=4), priority=rng.randrange(n)) for i in range(n)
+    ]
+    return Shape(config([{"name": "q"}]), nodes(n // 100) + steps, True)
+
+
 def fair_backlog(n: int, rng: Random) -> Shape:
     """Turnover under a backlog of different sizes, of ten applications that share fairly"""
     leaf = {"name": "q", "properties": {"application.sort.policy": "fair"}}
@@ -160,6 +169,7 @@ SHAPES = (
     crowded_queues,
     ranked_backlog,
     ranked_tasks,
+    mixed_ranks,
     fair_backlog,
     few_at_a_time,
 )

@@ -17,7 +17,7 @@ _QUICK, _THOROUGH = 1, 9
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(list[AnyEvent]).decode
-_split = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
+split_events = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 _header = struct.Struct("<qqqq").pack
 
 
@@ -49,7 +49,7 @@ class Batch(NamedTuple):
 
     def pieces(self) -> list[msgspec.Raw]:
         """The encoding of each event."""
-        return _split(self.encoded())
+        return split_events(self.encoded())
 
     def records(self, after: int = 0) -> list[Record]:
         numbered = enumerate(self.events(), self.first)

@@ -38,7 +38,7 @@ class Part(NamedTuple):
 
 
 class Damaged(Exception):
-    """A snapshot fails its checksum."""
+    """A snapshot cannot be read, fails its checksum, or cannot be decoded."""
 
 
 def split(sequence: int, at: int, version: int, snapshot: bytes | bytearray) -> Iterator[Part]:

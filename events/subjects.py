@@ -7,11 +7,10 @@ from typing import Any, get_args
 
 import msgspec
 
-from allotter.events.batches import Batch
+from allotter.events.batches import Batch, split_events
 from allotter.events.types import AnyEvent, Configured, Event, Record, StopRequested
 
 _encode = msgspec.msgpack.Encoder().encode
-_split = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 _decode = msgspec.msgpack.Decoder(AnyEvent).decode
 _MANY = 64
 _OWN_TYPES = [
@@ -60,7 +59,7 @@ class Subject:
         encoded = batch.encoded()
         if not all(name in encoded for name in self._names):
             return
-        pieces = _split(encoded)
+        pieces = split_events(encoded)
         ends = list(accumulate(map(len, pieces)))
         header = len(encoded) - ends[-1]
         places, clues = set(), self._names[:1]  # Each match holds one of these.

@@ -122,12 +122,12 @@ class SummaryProjection:
             self._asks.popitem()
             yield
 
-    def result(self, now: int = 0, *, ended_only: bool = False) -> AppSummary:
+    def result(self, now: int = 0) -> AppSummary:
         """Up to the last record, or to `now` if that is later and no record is missing."""
         if self._submitted is None:
             raise Unknown(f"unknown application {self._app!r}")
         books = deepcopy(self._books)
-        for task, stay in () if ended_only else self._stays.items():
+        for task, stay in self._stays.items():
             _book(books, stay, self._asks[task], max(now, self._now))
         totals: dict[str, ResourceSeconds] = {"used": {}, "preempted": {}, "placeholders": {}}
         for (heading, instance_type), bill in sorted(books.items()):

@@ -10,17 +10,16 @@ import anyio
 from allotter.api.acting import Acting
 from allotter.api.calls import Calls
 from allotter.api.parts import InParts
-from allotter.api.past import Past
 from allotter.api.queries import Queries
-from allotter.api.subscriptions import Handler, Subscriptions, stream
+from allotter.api.routing import Router
+from allotter.api.streams import stream
+from allotter.api.subscriptions import Handler, Subscriptions
 from allotter.config.model import Config
 from allotter.engine.access import Caller
 from allotter.engine.commands import Command, Request, SubmitApp
 from allotter.engine.dispatcher import Dispatcher, Errand
 from allotter.engine.handlers.queues import Configure
-from allotter.engine.handlers.registry import FOLLOW_UPS, LOG_HANDLERS
 from allotter.engine.meter import Meter
-from allotter.engine.queries import StateQuery
 from allotter.engine.validation import checked
 from allotter.errors import Stopped
 from allotter.events import Record
@@ -36,7 +35,7 @@ class Engine(Calls):
         self, dispatcher: Dispatcher, log: LogReader, subscriptions: Subscriptions
     ) -> None:
         self._dispatcher, self._log, self._subscriptions = dispatcher, log, subscriptions
-        self._past = Past(log)
+        self._router = Router(log, dispatcher.call)
         self._in_parts = InParts(self, dispatcher)
         self._compacting = anyio.Lock()
 
@@ -74,13 +73,7 @@ class Engine(Calls):
             return self._dispatcher.call(request)
         if self._dispatcher.stopped:
             raise Stopped(self._dispatcher.stopped)
-        if type(request) in LOG_HANDLERS:
-            return LOG_HANDLERS[type(request)](self._log, request)
-        if isinstance(request, StateQuery) and request.is_about_the_past:
-            return self._past.answer(request)
-        if type(request) in FOLLOW_UPS:
-            return FOLLOW_UPS[type(request)](self._log, request, self._dispatcher.call(request))
-        return self._dispatcher.call(request)
+        return self._router.answer(request)
 
     async def _execute(self, commands: list[Command]) -> list[Any]:
         results: list[Any] = await self._dispatcher.call(commands)

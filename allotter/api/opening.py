@@ -8,9 +8,11 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from functools import partial
 from pathlib import Path
 
+from allotter.api.bookmarks import LogBookmarks
 from allotter.api.engine import Engine
 from allotter.api.ownership import owned
-from allotter.api.subscriptions import LogBookmarks, Subscriptions, stream
+from allotter.api.streams import stream
+from allotter.api.subscriptions import Subscriptions
 from allotter.config import ConfigSource, load_config
 from allotter.config.model import BUILTIN, Config
 from allotter.engine.clock import RealClock, VirtualClock

@@ -9,14 +9,13 @@ from typing import Any
 import anyio
 
 from allotter.api.ownership import owned
-from allotter.api.past import Past
 from allotter.api.queries import Queries
-from allotter.api.subscriptions import history, require_sequence
+from allotter.api.routing import Router
+from allotter.api.streams import require_sequence, stored_records
 from allotter.engine import offstage
 from allotter.engine.commands import Request
 from allotter.engine.core import Core
-from allotter.engine.handlers.registry import FOLLOW_UPS, LOG_HANDLERS
-from allotter.engine.queries import AwaitTask, Query, StateQuery
+from allotter.engine.queries import AwaitTask, Query
 from allotter.engine.recovery import catch_up, recover
 from allotter.engine.validation import checked
 from allotter.errors import Refused
@@ -31,7 +30,7 @@ class Reader(Queries):
     """What `allotter.read` gives. Queries show the state as of the first one, or of `refresh`."""
 
     def __init__(self, log: LogReader) -> None:
-        self._log, self._past = log, Past(log)
+        self._log, self._router = log, Router(log, self._serve)
         self._core: Core | None = None
         self._lock = anyio.Lock()
 
@@ -46,15 +45,9 @@ class Reader(Queries):
         query = checked(request)
         if not isinstance(query, Query) or isinstance(query, AwaitTask):
             raise Refused(f"{self._log.path} is open only for reading")
-        if type(query) in LOG_HANDLERS:
-            return await LOG_HANDLERS[type(query)](self._log, query)
-        if isinstance(query, StateQuery) and query.is_about_the_past:
-            return await self._past.answer(query)
-        if type(query) in FOLLOW_UPS:
-            return await FOLLOW_UPS[type(query)](self._log, query, self._serve(query))
-        return await self._serve(query)
+        return await self._router.answer(query)
 
-    async def _serve(self, query: Query) -> Any:
+    async def _serve(self, query: Request) -> Any:
         async with self._lock:
             if self._core is None:
                 self._core = Core(await recover(self._log), virtual=True, instant_stops=False)
@@ -64,7 +57,7 @@ class Reader(Queries):
     async def events(self, after: int = 0, *, follow: bool = True) -> AsyncIterator[Record]:
         require_sequence(after)
         while True:
-            async for record in history(self._log, after):
+            async for record in stored_records(self._log, after):
                 after = record.sequence
                 yield record
             if not follow:

@@ -5,16 +5,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from inspect import isawaitable
 from time import monotonic
-from typing import Protocol
 
 import anyio
-import anyio.lowlevel
 
-from allotter.engine.dispatcher import Dispatcher, Errand
-from allotter.engine.pacing import Pace
+from allotter.api.bookmarks import Bookmarks
 from allotter.errors import Error, Refused, Stopped, Unknown
 from allotter.events import Record
-from allotter.events.reader import LogReader
 from allotter.limits import LONGEST_ID
 from allotter.logs import logger
 
@@ -22,69 +18,6 @@ Handler = Callable[[Record], Awaitable[object]]
 
 _SAVE_SECONDS = 1.0
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.05, 60.0
-
-
-async def stream(
-    dispatcher: Dispatcher, log: LogReader, after: int, follow: bool = True
-) -> AsyncIterator[Record]:
-    require_sequence(after)
-    while True:
-        if dispatcher.stopped:
-            raise Stopped(dispatcher.stopped)
-        async for record in history(log, after):
-            after = record.sequence
-            yield record
-        if not follow:
-            return
-        await dispatcher.wait_past(after)
-
-
-async def history(log: LogReader, after: int) -> AsyncIterator[Record]:
-    """A consumer that never awaits still leaves the event loop to others now and then."""
-    pace = Pace()
-    async for batch in log.batches(after):
-        for record in batch.records(after):
-            yield record
-            if pace.is_due():
-                await pace.pause()
-
-
-def require_sequence(after: object) -> None:
-    if type(after) is not int or not 0 <= after < 2**62:
-        raise Refused("after: expected a sequence number: a whole number, zero or more")
-
-
-class Bookmarks(Protocol):
-    """Where subscribers' positions are kept."""
-
-    async def load(self, name: str) -> int: ...
-    async def save(self, name: str, position: int) -> None: ...
-    async def drop(self, name: str) -> bool: ...
-
-
-class LogBookmarks:
-    def __init__(self, dispatcher: Dispatcher) -> None:
-        self._dispatcher = dispatcher
-
-    async def load(self, name: str) -> int:
-        [(position,)] = await self._write(
-            "INSERT INTO subscribers VALUES (?, 0)"
-            " ON CONFLICT DO UPDATE SET position = position RETURNING position",
-            name,
-        )
-        return position
-
-    async def save(self, name: str, position: int) -> None:
-        await self._write("UPDATE subscribers SET position = ? WHERE name = ?", position, name)
-
-    async def drop(self, name: str) -> bool:
-        return bool(await self._write("DELETE FROM subscribers WHERE name = ? RETURNING 1", name))
-
-    async def _write(self, sql: str, *values: object) -> list[tuple[int]]:
-        rows: list[tuple[int]] = await self._dispatcher.call(
-            Errand(lambda log: log.rows(sql, values))
-        )
-        return rows
 
 
 class Subscriptions:

@@ -18,7 +18,6 @@ from allotter.documents.reading import (
     read_document,
     read_file,
 )
-from allotter.wording import printable, shown, suggestion
 
 __all__ = [
     "MAX_BYTES",
@@ -32,10 +31,7 @@ __all__ = [
     "decode_text",
     "format_path",
     "parse_document",
-    "printable",
     "read_document",
     "read_file",
     "report",
-    "shown",
-    "suggestion",
 ]

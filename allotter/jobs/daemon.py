@@ -17,7 +17,12 @@ from allotter.jobs import LOCAL_NODE, machine
 from allotter.logs import logger
 from allotter.resources import format_amounts, parse_quantities
 
-_FIT_FOR_A_QUEUE = "^[a-zA-Z0-9_:#/@.-]{1,64}$"  # Any other user's name would be rejected.
+_LETTER = "[a-zA-Z0-9_:#/@-]"
+_FIT_FOR_A_QUEUE = "|".join(
+    rf"^{_LETTER}{{1,{longest}}}(\.{_LETTER}{{1,{longest}}}){{{dots}}}$"
+    for dots, longest in enumerate((64, 29, 18, 12))
+)
+"""A queue's name has at most 64 characters, and each dot becomes five. Others would be rejected."""
 SHARED_QUEUES = {
     "partitions": [
         {

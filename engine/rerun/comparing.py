@@ -37,7 +37,7 @@ async def compare(log: LogReader, query: queries.WhatIf) -> Comparison:
         recording.take(events)
         before.take_all(events)
         last = events[-1].at
-    script = await paced(recording.wind_up(await log.clock_kind() == "virtual"))
+    script = await paced(recording.to_script(await log.clock_kind() == "virtual"))
     recorded = await paced(before.wind_up(last))
 
     core = Core(State(), virtual=True, instant_stops=True)
@@ -46,7 +46,7 @@ async def compare(log: LogReader, query: queries.WhatIf) -> Comparison:
     await paced(change(script, config, query.add_nodes, set(query.remove_nodes)))
     await drive(core, log, player.play())
     starts, unknown, used = await paced(_tally(script.jobs))
-    await paced(player.wind_up())
+    await paced(player.free_memory())
     return Comparison(
         recorded,
         await paced(after.wind_up(last)),

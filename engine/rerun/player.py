@@ -46,7 +46,7 @@ class Player:
             yield pause
             self._seen = len(emitted)  # The log may have taken them meanwhile.
 
-    def wind_up(self) -> Generator[None, None, None]:
+    def free_memory(self) -> Generator[None, None, None]:
         """Let go of the script in short steps, since freeing it at once would take long."""
         while self._live:
             self._live.popitem()

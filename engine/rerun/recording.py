@@ -47,7 +47,7 @@ class Recording:
             if (read := _READERS.get(type(event))) is not None:
                 read(self, event)
 
-    def wind_up(self, is_virtual: bool) -> Generator[None, None, Script]:
+    def to_script(self, is_virtual: bool) -> Generator[None, None, Script]:
         """The script, once every event has been taken."""
         self._steps += self._cut_short
         while self._runs:

@@ -119,7 +119,8 @@ class Scheduler:
         if rival is None or isinstance(attempt(self, rival.head), Blocked):
             return rival or holder
         first = agenda.first_unreserved()  # The holder yields, so the usual order holds.
-        return first if agenda.may_precede(first, holder) else rival
+        contender = first if agenda.may_precede(first, holder) else rival
+        return agenda.holder_before(contender) or contender
 
     def _meet_deadlines(self) -> Sliced[None]:
         now, over = self.journal.now, self.partition.over_quota
@@ -128,6 +129,7 @@ class Scheduler:
                 yield from over_quota.enforce(self.journal, queue)
         while demand := self.waiting.retries.due(now):
             self.waiting.wake(demand)
+            self._signalled_at = -1  # Time has changed something, as an event would.
             yield True
         while task := self.changes.spared.due(now):
             self.changes.spared.clear(task)

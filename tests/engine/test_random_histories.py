@@ -5,6 +5,7 @@ from support.decisions import check_allocation
 from support.portrait import portrait
 from support.random_work import RandomWork, seeds
 from support.rig import Rig
+from support.wide_work import WideWork
 
 from allotter import Refused, events
 from allotter.engine.core import Core
@@ -49,7 +50,8 @@ class Forgetful(Core):
 
 
 def test_what_the_scheduler_remembers_changes_no_decision():
-    for seed in (*seeds(100), 345, 700, 924, 1133, 1411):  # These reach rare missed wake-ups.
+    rare_missed_wake_ups = (345, 700, 924, 1133, 1411, 2667)
+    for seed in (*seeds(100), *rare_missed_wake_ups):
         work = RandomWork(seed)
         config, steps = work.config(), work.steps(STEPS)
         usual, forgetful = (
@@ -57,6 +59,20 @@ def test_what_the_scheduler_remembers_changes_no_decision():
         )
         usual.attempt(*steps)
         forgetful.attempt(*steps)
+        assert usual.events == forgetful.events, seed
+
+
+@pytest.mark.parametrize("few_demands", [32, 1])
+def test_nor_does_it_in_a_wide_tree_with_a_deep_backlog(few_demands, monkeypatch):
+    monkeypatch.setattr("allotter.engine.scheduling.backlog.racks.SHELVES_PER_SEARCH", 0.01)
+    monkeypatch.setattr("allotter.engine.scheduling.backlog.waiting.FEW_DEMANDS", few_demands)
+    for seed in seeds(6):
+        work = WideWork(seed, leaves=16 if few_demands > 1 else 3)
+        config = work.config()
+        usual, forgetful = Rig(config), Rig(config, core=Forgetful)
+        for step in work.steps(40, usual):
+            usual.attempt(step)
+            forgetful.attempt(step)
         assert usual.events == forgetful.events, seed
 
 
@@ -72,8 +88,9 @@ class Orderly(Core):
         if isinstance(event, events.Allocated) and event.cause in IN_TURN:
             winner = self.state.apps[event.app].tasks[event.task]
             order = self.scheduler(self.state.partition()).agenda.order
-            able = [task for task, outcome in self.outcomes().items() if isinstance(outcome, Node)]
-            if not any(node.holders for node in self.state.nodes.values()):
+            outcomes = self.outcomes()
+            able = [task for task, outcome in outcomes.items() if isinstance(outcome, Node)]
+            if all(isinstance(outcomes[task], Blocked) for task in outcomes if task.node):
                 assert min(able, key=lambda task: (order(task.bookmark), task.rank)) is winner
             for task in able:
                 if not task.spec.ask.required_node and outranks(task, winner):
@@ -90,7 +107,7 @@ def test_the_first_that_can_start_does_and_a_pass_leaves_no_move(as_if_crowded, 
     if as_if_crowded:
         monkeypatch.setattr("allotter.engine.scheduling.backlog.racks.SHELVES_PER_SEARCH", 0.01)
         monkeypatch.setattr("allotter.engine.scheduling.backlog.waiting.FEW_DEMANDS", 1)
-    for seed in (*seeds(60), 443, 548, 1547):  # These reach rare rivals of a holder.
+    for seed in (*seeds(60), 443, 548, 1547, 1731, 2733):  # These reach rare rivals of a holder.
         work = RandomWork(seed)
         try:
             rig_for(seed, work, core=Orderly).attempt(*work.steps(STEPS))

@@ -42,7 +42,7 @@ def decisions(some):
 def script_of(recorded, is_virtual=True):
     recording = Recording()
     recording.take(recorded)
-    steps = recording.wind_up(is_virtual)
+    steps = recording.to_script(is_virtual)
     try:
         while True:
             next(steps)

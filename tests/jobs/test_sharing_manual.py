@@ -106,6 +106,7 @@ async def test_people_share_fairly_whatever_their_arrival_backlog_and_priority(
 
 async def test_a_user_whose_name_suits_no_queue_gets_the_default_one(folder):
     queues = {"a.b": "root.a_dot_b", "host$": "root.default", "CORP\\ada": "root.default"}
+    queues["first.middle.last.of.a.long.name@some.dept.example.com"] = "root.default"
     async with allotter.open(folder / "log.db", config=SHARED_QUEUES) as engine:
         for user in queues:
             await engine.submit_app(user, user=user)

@@ -13,7 +13,8 @@ from allotter.api.calls import Calls
 from allotter.api.leases import Seconds, in_seconds
 from allotter.api.remote import wire
 from allotter.api.remote.link import Link
-from allotter.api.subscriptions import Handler, Subscriptions, require_sequence
+from allotter.api.streams import require_sequence
+from allotter.api.subscriptions import Handler, Subscriptions
 from allotter.api.vocabulary import vocabulary
 from allotter.config import to_document
 from allotter.config.model import Config

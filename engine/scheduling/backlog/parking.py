@@ -59,13 +59,12 @@ def _label(demand: Demand, gate: Gate, now: int) -> Label:
     if gate.kind == "capacity":
         return Label(gate, demand.reserved, demand.waits_apart, rules=demand.head.spec.rules)
     task, highest = demand.head, demand.applicant.priorities[-1]
-    is_in_priority_order = (
+    by_strength = (
         demand.reserved
         or demand.waits_apart
         or (task.spec.priority == highest and task.app.queue.policy.by_priority)
     )
-    priorities = None if is_in_priority_order else (task.spec.priority, highest)
-    on_nodes = (may_reserve(task, now), task.spec.rules, priorities, task.app.domain)
+    on_nodes = (may_reserve(task, now), task.spec.rules, by_strength, task.app.domain)
     return Label(gate, demand.reserved, demand.waits_apart, *on_nodes)
 
 

@@ -40,7 +40,7 @@ class Label(NamedTuple):
     apart: bool
     may_reserve: bool = False
     rules: Hashable = None
-    priorities: Hashable = None  # Where their order does not follow them.
+    by_strength: bool = True  # An earlier one outranks all that a later one does.
     domain: Hashable = None  # That their gangs have settled in.
 
 

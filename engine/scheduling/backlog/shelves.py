@@ -25,7 +25,7 @@ class Probe(NamedTuple):
 
 
 class Shelf:
-    """Those of one leaf, or of one application. An earlier one wins all that a later one does."""
+    """Those of one leaf, or of one application."""
 
     def __init__(self, rack: Rack, rung: Rung, leaf: Branch, bay: Bay) -> None:
         self.rack, self.rung, self.leaf, self.bay = rack, rung, leaf, bay
@@ -38,10 +38,14 @@ class Shelf:
         self.tree.put(self.rack.entry_of(cohort))
 
     def first(self, probe: Probe, but: Rung | None = None) -> Cohort | None:
-        while (entry := self.tree.first(-probe.room)) is not None:
+        def wins(cohort: Cohort) -> bool:
+            return probe.wins is None or probe.wins(cohort.first().head)
+
+        allows = wins if probe.wins and not self.rack.label.by_strength else None
+        while (entry := self.tree.first(-probe.room, allows=allows)) is not None:
             cohort = entry[3]
             if entry[:2] == cohort.place():
-                return cohort if probe.wins is None or probe.wins(cohort.first().head) else None
+                return cohort if wins(cohort) else None
             self.put(cohort)  # It has moved down.
         return None
 

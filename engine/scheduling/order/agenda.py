@@ -220,6 +220,15 @@ class Agenda:
                     rival = first
         return rival
 
+    def holder_before(self, demand: Demand) -> Demand | None:
+        """The first ready holder that outranks it and sorts before it."""
+        task, own, place = demand.head, demand.applicant.branch, self.order(demand)
+        holders = [leaf.holders.first() for leaf in self._with_holders]
+        if own.holders.ready and own.holders.first().head.spec.priority >= task.spec.priority:
+            holders += own.holders.all_below()
+        before = (h for h in holders if outranks(h.head, task) and self.order(h) < place)
+        return min(before, key=self.order, default=None)
+
     def may_precede(self, rival: Demand, holder: Demand) -> bool:
         """The priority that its application or queue shows may be that of a task that waits."""
         return outranks(rival.head, holder.head) or self.order(rival) < self.order(holder)
