@@ -5,7 +5,7 @@ fault is.
 """
 
 from collections import deque
-from functools import partial
+from functools import cache, partial
 from itertools import compress, count
 from typing import Any
 
@@ -19,6 +19,8 @@ from allotter.errors import Refused
 from allotter.simulate.scenario import STEPS, InvalidReconfigure, Step
 from allotter.simulate.steps import read_step
 
+_USUAL_STEPS = ("add_node", "submit_app", "add_task", "finish_task", "settle", "advance", "expect")
+
 
 def _written_type(name: str) -> Any:
     if name not in BARE_FIELDS:
@@ -31,21 +33,25 @@ def _strict(name: str, fields: list[Any]) -> Any:
     return msgspec.defstruct(name, fields, forbid_unknown_fields=True, omit_defaults=True, gc=False)
 
 
-_WrittenStep = _strict("Step", [(name, _written_type(name), None) for name in STEPS])
-_File = _strict(
-    "File",
-    [
-        ("steps", list[_WrittenStep]),  # type: ignore[valid-type]
-        ("config", Raw, None),
-        ("description", str, None),
-    ],
-)
+@cache
+def _file_type(names: tuple[str, ...]) -> Any:
+    step = _strict("Step", [(name, _written_type(name), None) for name in names])
+    steps = list[step]  # type: ignore[valid-type]
+    return _strict("File", [("steps", steps), ("config", Raw, None), ("description", str, None)])
+
+
+def _decode(content: bytes) -> Any:
+    """A step has a field for every name that it might have, so the usual few are tried first."""
+    try:
+        return msgspec.json.decode(content, type=_file_type(_USUAL_STEPS))
+    except msgspec.ValidationError:
+        return msgspec.json.decode(content, type=_file_type(tuple(STEPS)))
 
 
 def decode_plain_json(content: bytes) -> tuple[Any, deque[Step]] | None:
     """The configuration as written and the steps, or None if the general reader is needed."""
     try:
-        file = msgspec.json.decode(content, type=_File)
+        file = _decode(content)
         if _repeats_a_key(content, file):
             return None
         named = map(partial(filter, None), map(astuple, file.steps))
@@ -59,7 +65,7 @@ def decode_plain_json(content: bytes) -> tuple[Any, deque[Step]] | None:
 
 def _bare_step(written: Any, value: Raw | str) -> Step:
     if isinstance(value, str):
-        [name] = (name for name in BARE_FIELDS if getattr(written, name) is value)
+        [name] = (name for name in BARE_FIELDS if getattr(written, name, None) is value)
         step: Step | None = msgspec.convert({BARE_FIELDS[name]: value}, STEPS[name])
         problems: list[Problem] = []
     else:  # It holds a whole queue file.

@@ -11,7 +11,7 @@ from allotter.commands import COMMANDS, Command
 from allotter.simulate.comparing import differences
 from allotter.simulate.scenario import Expect, InvalidReconfigure, Restart, Scenario, Step
 
-_COMMANDS_AT_ONCE = 2_048
+_COMMANDS_AT_ONCE = 4_096
 _COMMAND_TYPES = frozenset(COMMANDS.values())
 
 

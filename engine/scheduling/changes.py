@@ -26,6 +26,7 @@ class Changes(Watcher):
         self._finder, self._reservations = scheduler.finder, scheduler.reservations
         self._gangs, self._promises = scheduler.gangs, scheduler.promises
         self._preemption = scheduler.preemption
+        self._capacity = scheduler.partition.capacity
         self.has_chores = True
         self.review_asides = self.review_reservations = True
         self.changed_nodes: dict[Node, None] = {}  # Their reservations may be hopeless now.
@@ -170,7 +171,9 @@ class Changes(Watcher):
 
     def node_changed(self, node: Node) -> None:
         self._finder.note_node_change(node)
-        self._agenda.forget_shares()
+        if self._capacity != node.partition.capacity:
+            self._capacity = node.partition.capacity
+            self._agenda.forget_shares()
         self._freed_ceilings[(self.scheduler.partition.root,)] = None
         self.foreign_changed(node)
         self._topology_changed()

@@ -70,10 +70,9 @@ class NodeFinder:
                 return own if is_open_to(task, own) else None
             if spec.ask.required_node is not None:
                 return None
-        suitable = (
-            partial(suits, spec) if spec.constrained or self._partition.tainted_nodes else None
-        )
-        few = self.by_label.few_for(task) if spec.rules or allows else None
+        suitable = few = None
+        if spec.rules or allows or self._partition.tainted_nodes:
+            suitable, few = self._narrowing(task)
         best = self.unreserved.first(spec.size, spec.rules, suitable, allows, few)
         if self._reserved.entries:
             allows = _both(allows, partial(is_open_to, task))
@@ -125,9 +124,12 @@ class NodeFinder:
         if spec.ask.required_node is not None:
             node = self._partition.nodes.get(spec.ask.required_node)
             return node if node and self.may_use(task, node, allows) else None
-        self._refresh_capable()
-        few = self.by_label.few_for(task) if allows else self._few_that_suit(spec)
-        found = self._capable.first(spec.size, spec.rules, partial(suits, spec), allows, few)
+        if self._stale_capable:
+            self._refresh_capable()
+        suitable = few = None
+        if spec.rules or allows or self._partition.tainted_nodes:
+            suitable, few = self._narrowing(task)
+        found = self._capable.first(spec.size, spec.rules, suitable, allows, few)
         return None if found is None else found[3]
 
     def most_reservable(self, spec: Spec) -> int:
@@ -142,6 +144,11 @@ class NodeFinder:
                 if spec.ask.constraints.tolerates(node.taints):
                     most = self._kinds.larger(most, node.total)
         return most
+
+    def _narrowing(self, task: Task) -> tuple[Test | None, Collection[Node] | None]:
+        """The test of labels and taints, unless all pass it, and a short list, if there is one."""
+        is_choosy = task.spec.rules or self._partition.tainted_nodes
+        return partial(suits, task.spec) if is_choosy else None, self.by_label.few_for(task)
 
     def _few_that_suit(self, spec: Spec) -> Collection[Node] | None:
         return self.by_label.few_that_suit(spec.ask.constraints) if spec.rules else None

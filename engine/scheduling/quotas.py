@@ -32,7 +32,10 @@ def lacking(task: Task) -> list[Ceiling]:
 def never_fits(task: Task) -> Ceiling | None:
     """A ceiling that is too low for the task, whatever else runs."""
     size, guard = task.spec.size, task.spec.guard
-    return next((c for c in task.app.ceilings if c.bias + size & guard), None)
+    for ceiling in task.app.ceilings:
+        if ceiling.bias + size & guard:
+            return ceiling
+    return None
 
 
 def excess(biased: int, guard: int) -> int:

@@ -131,7 +131,7 @@ class Racks:
         alike = self._by_place.setdefault(label.gate.place, {})
         rack = alike.get(label) or alike.setdefault(label, Rack(label, self._agenda, self._kinds))
         if rack not in cohort.racks:
-            cohort.racks.append(rack)
+            cohort.racks += (rack,)
 
     def note_tried(self, cohort: Cohort) -> None:
         for rack in cohort.racks:
@@ -146,7 +146,7 @@ class Racks:
                 del self._by_place[place][rack.label]
                 if not self._by_place[place]:
                     del self._by_place[place]
-        cohort.racks.clear()
+        cohort.racks = ()
 
     def note_room(self, place: Hashable) -> None:
         """Something has come free at the `place` of some gates."""

@@ -34,8 +34,8 @@ class Cohort:
         self.heap: list[Entry] = []
         self.count = 0
         self.is_open = False
-        self.conditions: list[Hashable] = []
-        self.racks: list[Rack] = []
+        self.conditions: tuple[Hashable, ...] = ()
+        self.racks: tuple[Rack, ...] = ()
         self.offered_by: Shelf | None = None  # It offers no other until the scout is tried.
         self.ceilings: tuple[Ceiling, ...] = ()  # Those whose `Line` lists it.
 
@@ -82,7 +82,7 @@ class Waiting:
             if isinstance(condition, Label):
                 self.racks.put(cohort, condition)
             elif condition not in cohort.conditions:
-                cohort.conditions.append(condition)
+                cohort.conditions += (condition,)
                 self.by_condition.setdefault(condition, {})[cohort] = None
         self.racks.note_tried(cohort)
         if cohort.ceilings and cohort.heap[0] is demand.ticket:
@@ -178,7 +178,7 @@ class Waiting:
             del cohorts[cohort]
             if not cohorts:
                 del self.by_condition[condition]
-        cohort.conditions.clear()
+        cohort.conditions = ()
         self.racks.take(cohort)
 
     def _disband(self, cohort: Cohort) -> None:

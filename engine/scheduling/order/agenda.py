@@ -46,6 +46,8 @@ class Agenda:
             demand.count += 1
             task.bookmark = demand
             return
+        if len(applicant.priorities) == 1 and applicant.ready:
+            self.make_ready(applicant.first())  # It is no longer the only one, so it needs its key.
         task.bookmark = new = Demand(applicant, task)
         if demand is None and not new.reserved:
             applicant.demands[task.spec] = new
@@ -66,7 +68,8 @@ class Agenda:
         if demand.count:
             if demand.head is task:
                 demand.advance()
-                applicant.place(demand, (-task.spec.priority, demand.head.rank, demand))
+                if len(applicant.priorities) > 1:  # An only demand needs no key.
+                    self.make_ready(demand)
             if len(demand.tasks) > 4 * demand.count + 64:
                 demand.trim()
             return
