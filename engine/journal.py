@@ -1,12 +1,11 @@
 """What handlers and the scheduler work with: the state, the time, and a way to record events."""
 
-from collections.abc import Callable, Generator, Hashable
+from collections.abc import Generator, Hashable
 from typing import Any, TypeVar
 
 from allotter.errors import LogError
-from allotter.events import Event
 from allotter.events.values import Ask
-from allotter.projections.apply import apply
+from allotter.projections.apply import Applier
 from allotter.projections.state import State
 from allotter.projections.work import App, Task
 
@@ -17,14 +16,13 @@ QUICK_STEPS = 32
 """So many steps of some microseconds each run between two yields, since a yield costs one too."""
 
 
-class Journal:
+class Journal(Applier):
     def __init__(self, state: State, *, virtual: bool, instant_stops: bool) -> None:
-        self.state = state
+        super().__init__(state)
         self.now = state.now
         self.virtual = virtual
         self.instant_stops = instant_stops
         self.is_rehearsal = False  # Nothing that happens is real, so nothing is reported.
-        self.events: list[Event] = []  # Applied, and not yet handed to the log.
         self.leases: dict[str, dict[str, list[Task]]] = {}  # Unreleased ones, by holder and id.
         self.last_lease: Any = None  # How it was placed.
         self.parsed_asks: dict[Hashable, Ask] = {}
@@ -35,17 +33,12 @@ class Journal:
         self.inquiries: dict[str, Any] = {}  # By partition: what `why` has worked out.
         self.recalled: dict[tuple[str, str | None], App | Task | LogError | None] = {}
         self.recalled_at = 0  # What was recalled from the log holds only at this sequence number.
-        self.before_change: Callable[[Event], None] | None = None  # While a snapshot is taken.
 
     @property
     def is_settled(self) -> bool:
         return self.settled_as_of == (self.state.sequence, self.now)
 
-    def emit(self, event: Event) -> None:
-        if self.before_change is not None:
-            self.before_change(event)
-        apply(self.state, event)
-        self.events.append(event)
+    emit = Applier.apply  # The shell hands `events` to the log.
 
 
 class Lookup(Exception):

@@ -13,7 +13,7 @@ from allotter.events.batches import Batch
 from allotter.events.database import Unreadable
 from allotter.events.reader import NO_END, LogReader
 from allotter.logs import logger
-from allotter.projections.apply import apply
+from allotter.projections.apply import replay
 from allotter.projections.state import State
 
 _NONSENSE = (
@@ -75,8 +75,7 @@ async def catch_up(
         with replaying(log, batch):
             events = batch.events()[state.sequence + 1 - batch.first : until + 1 - batch.first]
             is_last = at is not None and batch.at > at
-            for event in takewhile(lambda e: e.at <= (at or 0), events) if is_last else events:
-                apply(state, event)
+            replay(state, takewhile(lambda e: e.at <= (at or 0), events) if is_last else events)
         if is_last:
             return
         if pace.is_due():

@@ -1,6 +1,6 @@
 """The one way that state changes. It records facts and consults no rule, so old logs replay."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from allotter import events
@@ -40,7 +40,25 @@ _APPLIERS: dict[type[events.Event], Callable[[State, Any], None]] = {
 }
 
 
-def apply(state: State, event: events.Event) -> None:
-    state.sequence += 1
-    state.now = event.at
-    _APPLIERS[type(event)](state, event)
+class Applier:
+    """Live work and replay both go through `apply`."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.events: list[events.Event] = []  # Applied since this was last cleared.
+        self.before_change: Callable[[events.Event], None] | None = None
+
+    def apply(self, event: events.Event) -> None:
+        if self.before_change is not None:
+            self.before_change(event)
+        state = self.state
+        state.sequence += 1
+        state.now = event.at
+        _APPLIERS[type(event)](state, event)
+        self.events.append(event)
+
+
+def replay(state: State, recorded: Iterable[events.Event]) -> None:
+    apply = Applier(state).apply
+    for event in recorded:
+        apply(event)

@@ -6,9 +6,10 @@ import warnings
 from typing import TYPE_CHECKING
 
 from allotter.cli.terminal import complain
+from allotter.logs import before_first_use
 
 if TYPE_CHECKING:
-    from loguru import Message, Record
+    from loguru import Logger, Message, Record
 
 
 def calm_collector() -> None:
@@ -19,11 +20,12 @@ def calm_collector() -> None:
 
 
 def log_to_stderr(level: str = "WARNING") -> None:
-    from allotter.logs import logger
+    def set_up(logger: "Logger") -> None:
+        logger.remove()
+        logger.add(_write, level=level, format="{message}", filter=_is_news, diagnose=False)
+        logger.enable("allotter")
 
-    logger.remove()
-    logger.add(_write, level=level, format="{message}", filter=_is_news, diagnose=False)
-    logger.enable("allotter")
+    before_first_use(set_up)
     warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
 
 

@@ -2,17 +2,17 @@
 
 import os
 from collections import deque
-from collections.abc import Callable
-from itertools import compress, count, islice, repeat, takewhile
+from collections.abc import Callable, Iterable
+from itertools import compress, count, islice, repeat, starmap, takewhile
 from typing import Any, NamedTuple
 
 import allotter
-from allotter.commands import COMMANDS, Command
+from allotter.commands import COMMANDS
 from allotter.simulate.comparing import differences
 from allotter.simulate.scenario import Expect, InvalidReconfigure, Restart, Scenario, Step
 
-_COMMANDS_AT_ONCE = 4_096
-_COMMAND_TYPES = frozenset(COMMANDS.values())
+_COMMANDS_AT_ONCE = 16_384
+_NAMES: dict[type, str] = {kind: name for name, kind in COMMANDS.items()}
 
 
 class Refusal(NamedTuple):
@@ -63,8 +63,8 @@ class _Player:
         """Says whether it met a `restart`, rather than the end."""
         while self._steps:
             self._progress(self._played)
-            if commands := self._next_commands():
-                await self._execute(engine, commands)
+            if kinds := self._next_commands():
+                await self._execute(engine, kinds)
                 continue
             step = self._steps.popleft()
             if isinstance(step, InvalidReconfigure):
@@ -79,17 +79,17 @@ class _Player:
                 return True
         return False
 
-    def _next_commands(self) -> list[Command]:
+    def _next_commands(self) -> list[type[Any]]:
         kinds = map(type, islice(self._steps, _COMMANDS_AT_ONCE))
-        take: Callable[[], Any] = self._steps.popleft
-        return [take() for _ in list(takewhile(_COMMAND_TYPES.__contains__, kinds))]
+        return list(takewhile(_NAMES.__contains__, kinds))
 
-    async def _execute(self, engine: "allotter.Engine", commands: list[Command]) -> None:
-        results = await engine.execute(commands, return_errors=True)
+    async def _execute(self, engine: "allotter.Engine", kinds: list[type[Any]]) -> None:
+        """The engine copies each step, so each is given up as it is read."""
+        steps: Iterable[Any] = starmap(self._steps.popleft, repeat((), len(kinds)))
+        results = await engine.execute(steps, return_errors=True)
         for index in compress(count(), map(isinstance, results, repeat(allotter.Refused))):
-            name = str(commands[index].__struct_config__.tag)
-            self._refuse(self._played + index, name, str(results[index]))
-        self._played += len(commands)
+            self._refuse(self._played + index, _NAMES[kinds[index]], str(results[index]))
+        self._played += len(kinds)
 
     def _refuse(self, step: int, command: str, cause: str) -> None:
         self._refused.append(step)

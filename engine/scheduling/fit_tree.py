@@ -44,7 +44,7 @@ class FitTree(Generic[Item]):
     def put(self, entry: Entry[Item]) -> None:
         item = entry[3]
         if item in self.entries:
-            self.discard(item)
+            self._take_out(self.entries[item], self._homes[item])
         twig = self._root
         while True:
             if twig.misses:
@@ -58,13 +58,14 @@ class FitTree(Generic[Item]):
             self._split(twig)
 
     def discard(self, item: Item) -> None:
-        entry = self.entries.pop(item, None)
-        if entry is not None:
-            twig = self._homes.pop(item)
-            below = twig.below
-            del below[0 if below[0] is entry else bisect_left(below, entry)]
-            if not below:
-                self._prune(twig)
+        if item in self.entries:
+            self._take_out(self.entries.pop(item), self._homes.pop(item))
+
+    def _take_out(self, entry: Entry[Item], twig: _Twig) -> None:
+        below = twig.below
+        del below[0 if below[0] is entry else bisect_left(below, entry)]
+        if not below:
+            self._prune(twig)
 
     def first(
         self,

@@ -45,6 +45,8 @@ class NodeFinder:
     def note_standing(self, node: Node) -> None:
         """More than its load has changed: what it could hold, or whether it is reserved."""
         self.stale[node] = self._stale_capable[node] = None
+        self.unreserved.discard(node)
+        self._reserved.discard(node)
 
     def note_node_change(self, node: Node) -> None:
         self.note_standing(node)
@@ -207,17 +209,13 @@ class NodeFinder:
 
     def refresh(self) -> None:
         for node in self.stale:
-            index, other = self.unreserved, self._reserved
-            if node.holders:
-                index, other = other, index
-            if node in other.entries:
-                other.discard(node)
+            place, room = self._standing(
+                node.total, node.load
+            )  # Even a drained one may be overfilled.
             if node.state == "Active":
-                place, room = self._standing(node.total, node.load)
-                index.put((place, node.id, room, node))
-            else:
-                index.discard(node)
-                self._standing(node.total, node.load)  # It may be overfilled too.
+                (self._reserved if node.holders else self.unreserved).put(
+                    (place, node.id, room, node)
+                )
         self.stale.clear()
 
     def _work_out_standing(self, total: int, load: int) -> tuple[float, int]:

@@ -17,7 +17,7 @@ from support.thresholds import lowered_thresholds
 
 import allotter
 from allotter import events
-from allotter.projections.apply import apply
+from allotter.projections.apply import replay
 from allotter.projections.recap import recap
 from allotter.projections.state import State
 from allotter.projections.story import _WORDING
@@ -129,7 +129,7 @@ def test_usage_equals_the_integral_of_the_state():
                 resumed.take_all(() if has_resumed else recap(state))
                 resumed.take_all([event])
                 has_resumed = True
-            apply(state, event)
+            replay(state, [event])
             whole.apply(allotter.Record(number, event))
         usage = whole.result()
         assert resumed.result() == usage, seed

@@ -15,7 +15,7 @@ from allotter import limits
 from allotter.engine import recovery
 from allotter.events.database import Database
 from allotter.events.reader import LogReader
-from allotter.projections.apply import apply
+from allotter.projections.apply import replay
 from allotter.projections.snapshot_comparing import difference
 from allotter.projections.state import State
 
@@ -62,7 +62,7 @@ async def test_any_past_state_and_any_subject_are_found(seed, tmp_path):
     async with await LogReader.open(path) as log:
         state = State()
         for record, later in pairwise(records):
-            apply(state, record.event)
+            replay(state, [record.event])
             if record.sequence % 97 == 0:
                 assert difference(state, await recovery.state_at(log, record.sequence)) is None
             if later.event.at > record.event.at and record.sequence % 5 == 0:

@@ -6,7 +6,7 @@ from allotter.engine.handlers.queues import Configure
 from allotter.engine.validation import checked_steps
 from allotter.errors import Error
 from allotter.events.batches import seal
-from allotter.projections.apply import apply
+from allotter.projections.apply import replay
 from allotter.projections.state import State
 
 
@@ -45,8 +45,7 @@ class Rig:
     def replayed(self):
         """The state that the events give, after a round trip through their encoding."""
         state = State()
-        for event in seal(1, self.events).events():
-            apply(state, event)
+        replay(state, seal(1, self.events).events())
         return state
 
     def restart(self):

@@ -4,7 +4,7 @@ from support.decisions import check_allocation
 
 from allotter import events
 from allotter.events.batches import Batch
-from allotter.projections.apply import apply
+from allotter.projections.apply import replay
 from allotter.projections.state import State
 
 
@@ -30,7 +30,7 @@ class Witness:
         assert event.at >= state.now, "event times are out of order"
         if isinstance(event, events.AppMoved):
             assert state.apps[event.app].state != event.state, f"{event} happened twice"
-        apply(state, event)
+        replay(state, [event])
         self.events.append(event)
         if isinstance(event, events.Allocated):
             check_allocation(state, event)
