@@ -4,7 +4,7 @@ Adding, subtracting or comparing all types at once is then a single integer oper
 bit of each lane is a guard that catches the carry or borrow, and so gives the comparison.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from allotter.errors import Refused
 from allotter.limits import MOST_RESOURCE_TYPES
@@ -21,6 +21,7 @@ class Kinds:
     def __init__(self) -> None:
         self.shifts: dict[str, int] = {}
         self.by_name: list[tuple[str, int]] = []
+        self.runs_by_name: list[tuple[int, int, int]] = []  # Each run's shift, mask and width.
         self.guards = 0
 
     def require_room(self, names: Iterable[str]) -> None:
@@ -28,28 +29,35 @@ class Kinds:
         if len(self.shifts) + len(new) > MOST_RESOURCE_TYPES:
             raise Refused(f"{min(new)}: a log holds at most {MOST_RESOURCE_TYPES} resource types")
 
-    def shift(self, name: str) -> int:
-        shift = self.shifts.get(name)
-        if shift is None:
+    def _add(self, names: Iterable[str]) -> None:
+        """Earlier names get higher lanes, so that a run of them compares as one number."""
+        for name in sorted(set(names) - self.shifts.keys(), reverse=True):
             shift = self.shifts[name] = len(self.shifts) * WIDTH
-            self.by_name = sorted(self.shifts.items())
             self.guards |= 1 << shift + GUARD_BIT
-        return shift
+        self.by_name, runs = sorted(self.shifts.items()), list[tuple[int, int, int]]()
+        for _, shift in self.by_name:
+            width = WIDTH + (runs.pop()[2] if runs and runs[-1][0] == shift + WIDTH else 0)
+            runs.append((shift, (1 << width) - 1, width))
+        self.runs_by_name = runs
 
     def pack(self, amounts: Mapping[str, int]) -> int:
-        packed = 0
+        packed, shifts = 0, self.shifts
         for name, amount in amounts.items():
-            packed |= amount << self.shift(name)
+            if name not in shifts:
+                self._add(amounts)
+            packed |= amount << shifts[name]
         return packed
 
     def unpack(self, packed: int) -> Amounts:
         """In name order, without zeros."""
         return {name: amount for name, shift in self.by_name if (amount := packed >> shift & LANE)}
 
-    def guards_of(self, names: Iterable[str]) -> int:
-        guards = 0
+    def guards_of(self, names: Collection[str]) -> int:
+        guards, shifts = 0, self.shifts
         for name in names:
-            guards |= 1 << self.shift(name) + GUARD_BIT
+            if name not in shifts:
+                self._add(names)
+            guards |= 1 << shifts[name] + GUARD_BIT
         return guards
 
     def bias(self, most: Mapping[str, int]) -> int:
@@ -59,7 +67,8 @@ class Kinds:
     def surplus(self, first: int, second: int) -> int:
         """`first - second`, or zero in the types where that is negative."""
         difference = (first | self.guards) - second
-        return difference & lanes(difference & self.guards)
+        enough = difference & self.guards
+        return difference & enough - (enough >> GUARD_BIT)
 
     def larger(self, first: int, second: int) -> int:
         """The larger amount of each type."""

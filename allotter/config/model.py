@@ -20,7 +20,7 @@ class Acl(Resolved, frozen=True):
     groups: tuple[str, ...] = ()
 
     def admits(self, user: str, groups: tuple[str, ...]) -> bool:
-        return self.everyone or user in self.users or any(name in self.groups for name in groups)
+        return self.everyone or user in self.users or any(map(self.groups.__contains__, groups))
 
 
 class Limit(Resolved, frozen=True):

@@ -66,7 +66,7 @@ class Scheduler:
     def run(self) -> Sliced[None]:
         """Make one move after another until none is left."""
         changes, offers, first = self.changes, self.offers, self.agenda.first
-        stale_apps = self.agenda.stale_apps
+        stale_apps, racks = self.agenda.stale_apps, self.waiting.racks
         yield from self._meet_deadlines()
         self._signal_any_change()
         starts = 0
@@ -78,7 +78,7 @@ class Scheduler:
                 self.agenda.rekey_apps(_REKEYED_AT_ONCE)
                 yield True
             demand = first()
-            if offers.is_open and offers.offer_some():
+            if racks.has_offers and offers.offer_some():
                 yield True
             elif demand is None:
                 if not (yield from self._take_a_last_look()):
@@ -112,8 +112,8 @@ class Scheduler:
 
     def _contender(self, holder: Demand) -> Demand | None:
         """Who gets the turn of a holder that could move. None while room is still being offered."""
-        agenda, offers = self.agenda, self.offers
-        if offers.is_open and offers.offer_to_rivals(holder):
+        agenda = self.agenda
+        if self.waiting.racks.open and self.offers.offer_to_rivals(holder):
             return None
         rival = agenda.rival(holder)
         if rival is None or isinstance(attempt(self, rival.head), Blocked):

@@ -24,7 +24,6 @@ class Offers:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler, self._racks = scheduler, scheduler.waiting.racks
         self._rooms = Rooms(scheduler)
-        self.is_open = False
 
     def note_room(
         self, ceilings: Iterable[Ceiling], freed: dict[Node, None], altered: dict[Node, None]
@@ -35,12 +34,10 @@ class Offers:
         if altered:
             self._racks.note_room("capacity")
         self._rooms.note_freed(freed, altered)
-        self.is_open = True
 
     def close(self) -> None:
         """The pass is over, so nobody has a use for what is left."""
         self._rooms.clear()
-        self.is_open = False
 
     def offer_some(self) -> bool:
         """Take one step toward waking all that could go first. False if there is none."""
@@ -54,6 +51,7 @@ class Offers:
                 if not self._is_led(rack):
                     self._search(rack)
                     return True
+            racks.has_offers = bool(racks.open)
             return False
         return True
 

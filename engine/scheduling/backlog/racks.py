@@ -126,6 +126,7 @@ class Racks:
         self.untidy: dict[Rack, None] = {}  # They are offered room once all is shelved.
         self.open: dict[Rack, None] = {}  # Each is searched for the shelf that is to go first.
         self.hot: dict[Shelf, None] = {}  # Each is to send a scout now, if it has a use for room.
+        self.has_offers = False  # Any of those three may hold something.
 
     def put(self, cohort: Cohort, label: Label) -> None:
         alike = self._by_place.setdefault(label.gate.place, {})
@@ -158,6 +159,7 @@ class Racks:
                 else:
                     rack.unshelved, rack.tried = rack.tried, rack.unshelved
                 self.untidy[rack] = None
+            self.has_offers = True
 
     def tidy_some(self) -> None:
         rack = next(reversed(self.untidy))
@@ -176,3 +178,4 @@ class Racks:
     def note_scout_tried(self, shelf: Shelf) -> None:
         shelf.rack.scouting.pop(shelf, None)
         self.hot[shelf] = None
+        self.has_offers = True

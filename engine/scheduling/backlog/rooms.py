@@ -111,18 +111,19 @@ class Rooms:
 
     def _extend(self, known: OnNodes, spec: Spec) -> OnNodes:
         finder, larger = self._scheduler.finder, self._kinds.larger
-        unreserved, reserved = known.unreserved, known.reserved
-        holders, lowest = dict(known.holders), dict(known.lowest)
+        reserved, holders, lowest = known.reserved, dict(known.holders), dict(known.lowest)
+        free: set[int] = set()  # Many nodes are alike.
         for node in self._freed[known.freed :]:
             if node.state != "Active" or ((spec.rules or node.taints) and not suits(spec, node)):
                 continue
             if not node.holders:
-                unreserved = larger(unreserved, finder.free(node))
+                free.add(finder.free(node))
             elif (holder := node.holders[0]).spec.ask.required_node is None:
                 reserved = larger(reserved, finder.free(node))
                 leaf, shifting = holder.app.queue, standing(holder)[1]
                 holders[leaf] = max(holder, holders.get(leaf, holder), key=weakness)
                 lowest[shifting] = max(holder, lowest.get(shifting, holder), key=weakness)
+        unreserved = reduce(larger, free, known.unreserved)
         reservable = finder.most_reservable(spec)
         return OnNodes(len(self._freed), unreserved, reserved, holders, lowest, reservable)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from allotter import sorting
 from allotter.projections.cluster import Queue
-from allotter.projections.vectors import LANE, WIDTH, Kinds
+from allotter.projections.vectors import LANE, Kinds
 from allotter.projections.work import App, Task
 
 Key = tuple[Any, ...]
@@ -68,8 +68,8 @@ def queue_key(queue: Queue, priority: int, bounds: Bounds, kinds: Kinds, label: 
         tie = queue.turn
     else:
         pending, tie = queue.pending, 0
-        for _, shift in kinds.by_name:
-            tie = (tie << WIDTH) - (pending >> shift & LANE)
+        for shift, mask, width in kinds.runs_by_name:
+            tie = (tie << width) - (pending >> shift & mask)
     if policy.by_priority:
         return -priority, share, tie, queue.order, label
     return share, -priority, tie, queue.order, label
