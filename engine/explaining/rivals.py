@@ -75,13 +75,13 @@ def _named(inquiry: Inquiry, held: Iterable[tuple[App, int]]) -> tuple[Holder, .
 def ahead(inquiry: Inquiry, task: Task, found: Explanation) -> Sliced[Ahead]:
     app, agenda = task.app, inquiry.scheduler.agenda
     leaf, own = app.queue, agenda.applicants.get(app)
-    priority = own.priorities[-1] if own else task.spec.priority
+    priority = own.priorities.highest if own else task.spec.priority
     bounds = share_bounds(inquiry.kinds, leaf)
     key = app_key(app, priority, bounds)
     key_of: Callable[[Applicant], Key] = (
         attrgetter("key")  # Only a pass brings these up to date.
         if inquiry.journal.is_settled
-        else lambda other: app_key(other.app, other.priorities[-1], bounds)
+        else lambda other: app_key(other.app, other.priorities.highest, bounds)
     )
     first: list[Applicant] = []
     tasks = apps = 0

@@ -27,7 +27,7 @@ def park(scheduler: Scheduler, demand: Demand, blocked: Blocked) -> None:
     ripe_at = expiry(task) or task.added_at + RESERVE_AFTER
     entitled_at = may_preempt_from(task) or 0
     retry_at = min(filter(now.__lt__, (ripe_at, entitled_at, blocked.retry_at or 0)), default=None)
-    company = applicant if demand.waits_apart else applicant.priorities[-1]
+    company = applicant if demand.waits_apart else applicant.priorities.highest
     likeness = (
         spec, app.ceilings, app.has_slot, company, ripe_at <= now, entitled_at <= now,
         demand.reserved, _peculiarity(scheduler, task),
@@ -58,7 +58,7 @@ def _label(demand: Demand, gate: Gate, now: int) -> Label:
         return Label(gate, demand.reserved, demand.waits_apart)
     if gate.kind == "capacity":
         return Label(gate, demand.reserved, demand.waits_apart, rules=demand.head.spec.rules)
-    task, highest = demand.head, demand.applicant.priorities[-1]
+    task, highest = demand.head, demand.applicant.priorities.highest
     by_strength = (
         demand.reserved
         or demand.waits_apart

@@ -98,8 +98,8 @@ class Waiting:
     def expect_moves(self, applicant: Applicant) -> None:
         """Set a large backlog apart before its application moves, when that is still quick."""
         if len(applicant.parked) > FEW_DEMANDS and not applicant.apart:
-            priorities = applicant.priorities
-            if priorities[0] != priorities[-1] or not applicant.app.queue.policy.fifo:
+            may_move = applicant.priorities.have_differed or not applicant.app.queue.policy.fifo
+            if may_move:
                 self._regroup(applicant, False)
 
     def wake(self, demand: Demand) -> None:

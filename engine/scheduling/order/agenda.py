@@ -1,6 +1,5 @@
 """The order in which pending tasks are tried, kept up to date one change at a time."""
 
-from bisect import bisect_right, insort
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from itertools import pairwise
@@ -46,15 +45,15 @@ class Agenda:
             demand.count += 1
             task.bookmark = demand
             return
-        if len(applicant.priorities) == 1 and applicant.ready:
+        if applicant.priorities.count == 1 and applicant.ready:
             self.make_ready(applicant.first())  # It is no longer the only one, so it needs its key.
         task.bookmark = new = Demand(applicant, task)
         if demand is None and not new.reserved:
             applicant.demands[task.spec] = new
         priorities = applicant.priorities
-        earlier = priorities[-1] if priorities else None
-        insort(priorities, task.spec.priority)
-        if priorities[-1] != earlier:
+        earlier = priorities.highest if priorities.count else None
+        priorities.add(task.spec.priority)
+        if priorities.highest != earlier:
             self._pass_priority_up(applicant, earlier)
         self.make_ready(new)
 
@@ -68,7 +67,7 @@ class Agenda:
         if demand.count:
             if demand.head is task:
                 demand.advance()
-                if len(applicant.priorities) > 1:  # An only demand needs no key.
+                if applicant.priorities.count > 1:  # An only demand needs no key.
                     self.make_ready(demand)
             if len(demand.tasks) > 4 * demand.count + 64:
                 demand.trim()
@@ -77,11 +76,11 @@ class Agenda:
         if applicant.demands.get(task.spec) is demand:
             del applicant.demands[task.spec]
         priorities = applicant.priorities
-        earlier = priorities[-1]
-        del priorities[bisect_right(priorities, task.spec.priority) - 1]
-        if not priorities:
+        earlier = priorities.highest
+        priorities.remove(task.spec.priority)
+        if not priorities.count:
             del self.applicants[task.app], applicant.branch.applicants[applicant]
-        if not priorities or priorities[-1] != earlier:
+        if not priorities.count or priorities.highest != earlier:
             self._pass_priority_up(applicant, earlier)
 
     def make_ready(self, demand: Demand) -> None:
@@ -115,7 +114,7 @@ class Agenda:
     def recompute_shares(self, queue: Queue) -> None:
         if branch := self._branches.get(queue):
             branch.bounds, branch.key = share_bounds(self._kinds, queue), ()
-            if branch.priorities and queue.config.leaf:
+            if branch.priorities.count and queue.config.leaf:
                 self.stale_leaves[queue] = None
                 for applicant in () if queue.policy.fifo else branch.applicants:
                     if applicant.app.used:
@@ -199,7 +198,7 @@ class Agenda:
         priority, lineage = holder.head.spec.priority, holder.applicant.branch.lineage
         for own, parent in pairwise(lineage):
             priority = shown(own.queue, priority)
-            if parent.queue.policy.by_priority and parent.priorities[-1] > priority:
+            if parent.queue.policy.by_priority and parent.priorities.highest > priority:
                 yield parent, own, priority
 
     def rival(self, holder: Demand) -> Demand | None:
@@ -208,7 +207,7 @@ class Agenda:
         priority, rival = task.spec.priority, None
         if leaf.ready:
             first, policy = leaf.first(), leaf.queue.policy
-            lead = first.applicant.priorities[-1] - priority if policy.by_priority else 0
+            lead = first.applicant.priorities.highest - priority if policy.by_priority else 0
             place = (first.head.app.rank, -first.head.spec.priority, first.head.rank)
             is_earlier = policy.fifo and place < (task.app.rank, -priority, task.rank)
             if (lead > 0 or (lead == 0 and is_earlier)) and self.may_precede(first, holder):
@@ -239,10 +238,12 @@ class Agenda:
     def rekey_apps(self, most: int) -> None:
         for _ in range(min(most, len(self.stale_apps))):
             applicant, _ = self.stale_apps.popitem()
-            if not applicant.priorities:
+            if not applicant.priorities.count:
                 continue
             branch, earlier = applicant.branch, applicant.key
-            key = applicant.key = app_key(applicant.app, applicant.priorities[-1], branch.bounds)
+            key = applicant.key = app_key(
+                applicant.app, applicant.priorities.highest, branch.bounds
+            )
             if applicant.filings:
                 branch.note_move(applicant)
             if key != earlier and (applicant.parked or applicant.scouts):
@@ -253,15 +254,17 @@ class Agenda:
 
     def _pass_priority_up(self, applicant: Applicant, earlier: int | None) -> None:
         self.stale_apps[applicant] = None
-        now = applicant.priorities[-1] if applicant.priorities else None
+        now = applicant.priorities.highest if applicant.priorities.count else None
         for branch in applicant.branch.lineage:
             priorities = branch.priorities
             if earlier is not None:
-                del priorities[bisect_right(priorities, earlier) - 1]
+                priorities.remove(earlier)
             if now is not None:
-                insort(priorities, now)
+                priorities.add(now)
             earlier = branch.priority
-            now = branch.priority = shown(branch.queue, priorities[-1]) if priorities else None
+            now = branch.priority = (
+                shown(branch.queue, priorities.highest) if priorities.count else None
+            )
             if now == earlier:
                 return
 

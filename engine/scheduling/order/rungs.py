@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from heapq import heapify, heappop, heappush, heapreplace
 from typing import TYPE_CHECKING, Any
 
+from allotter.engine.scheduling.order.priorities import Priorities
 from allotter.engine.scheduling.order.ranking import Bounds, Key
 from allotter.projections.cluster import Queue
 from allotter.projections.work import App, Task
@@ -121,7 +122,7 @@ class Applicant(Rung):
         Rung.__init__(self)
         self.app, self.branch = app, branch
         self.apart = False  # Its demands wait on shelves of their own, which move along with it.
-        self.priorities: list[int] = []  # Of all its demands, sorted.
+        self.priorities = Priorities()  # Of all its demands.
         self.demands: dict[object, Demand] = {}  # By spec: the one that a new task joins.
         self.parked: dict[Demand, bool] = {}  # True if it was a node that it lacked.
         self.scouts: dict[Demand, None] = {}
@@ -141,7 +142,7 @@ class Branch(Rung):
         self.descent = self.lineage[-2::-1]  # From root's child down to itself.
         self.children = 0
         self.applicants: dict[Applicant, None] = {}
-        self.priorities: list[int] = []  # That its applications or children show, sorted.
+        self.priorities = Priorities()  # That its applications or children show.
         self.priority: int | None = None  # That it shows; None with nothing pending.
         self.holders = Rung()  # Ready demands that hold a reservation. They go before the rest.
         self.moves = 0
