@@ -120,7 +120,7 @@ class _Protocol(HttpToolsProtocol):
         self._end_head()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._head_bytes += len(data)
         super().data_received(data)
         if self._head_bytes > limits.HEAD_BYTES and not self.transport.is_closing():
