@@ -70,7 +70,7 @@ def kubernetes(http: Serving, **options: Any) -> None:
         raise Error(f"{missing}: install the extra, allotter[kubernetes]") from None
     from allotter.kubernetes.settings import Settings
 
-    calm_collector()
+    calm_collector(short_pauses=True)
     log_to_stderr("INFO")
     # Kubernetes is the truth, so a change over HTTP could only make the engine wrong.
     serving = partial(http, read_only=True)

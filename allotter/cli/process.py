@@ -12,11 +12,14 @@ if TYPE_CHECKING:
     from loguru import Logger, Message, Record
 
 
-def calm_collector() -> None:
-    """The state is many long-lived objects, which Python would otherwise scan again and again."""
+def calm_collector(*, short_pauses: bool = False) -> None:
+    """The state is many long-lived objects, which Python would otherwise scan again and again.
+
+    With `short_pauses`, new objects are scanned in smaller lots, and the old ones no more often.
+    """
     gc.freeze()
     atexit.register(gc.freeze)  # Nor need it take the state apart just before the process ends.
-    gc.set_threshold(1_000_000, 10, 10)
+    gc.set_threshold(*((30_000, 0, 200) if short_pauses else (1_000_000, 10, 10)))
 
 
 def log_to_stderr(level: str = "WARNING") -> None:

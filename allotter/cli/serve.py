@@ -45,7 +45,7 @@ def serve(
     ids = None if gpu_ids is None else gpu_ids.replace(",", " ").split()
     machine = daemon.NodeSettings(node, resources_from(cpu, memory, gpu, others), ids)
     log_to_stderr("INFO")
-    calm_collector()
+    calm_collector(short_pauses=True)
     let_go = detaching.detach(files.open_daemon_output(), str) if detach else lambda: None
     offered = None if no_node else machine
     asyncio.run(daemon.serve(log, config, socket, group, offered, [http], let_go))
