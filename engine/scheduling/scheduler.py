@@ -120,6 +120,10 @@ class Scheduler:
             return rival or holder
         first = agenda.first_unreserved()  # The holder yields, so the usual order holds.
         contender = first if agenda.may_precede(first, holder) else rival
+        if scouts := agenda.scouting_holders_above(contender):
+            for scout in scouts:
+                self.waiting.relay(scout)
+            return None
         return agenda.holder_before(contender) or contender
 
     def _meet_deadlines(self) -> Sliced[None]:
