@@ -42,6 +42,13 @@ class NodesByLabel:
                 return few
         return None
 
+    def rare_label(self, rules: Constraints) -> tuple[str, str] | None:
+        """A label and value that every node that suits has, and few nodes in all."""
+        for label, values in _wanted(rules):
+            if len(values) == 1 and len(self.domains(label).get(values[0], ())) <= FEW_NODES:
+                return label, values[0]
+        return None
+
     def _few_with(self, label: str, values: Sequence[str]) -> Collection[Node] | None:
         if len(values) > FEW_NODES:
             return None

@@ -1,6 +1,6 @@
 """Finds a node for a task: the first in node order that it may use and that has the room."""
 
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from functools import cache, lru_cache, partial
 from operator import attrgetter
 
@@ -26,8 +26,11 @@ def is_open_to(task: Task, node: Node) -> bool:
 
 
 class NodeFinder:
-    def __init__(self, partition: Partition, kinds: Kinds) -> None:
+    def __init__(
+        self, partition: Partition, kinds: Kinds, may_win_a_reserved: Callable[[Task], bool]
+    ) -> None:
         self._partition, self._kinds = partition, kinds
+        self._may_win_a_reserved = may_win_a_reserved
         self.topology = Topology(partition)
         self.unreserved: FitTree[Node] = FitTree(kinds)  # In node order, with their free room.
         self._reserved: FitTree[Node] = FitTree(kinds)
@@ -76,7 +79,7 @@ class NodeFinder:
         if spec.rules or allows or self._partition.tainted_nodes:
             suitable, few = self._narrowing(task)
         best = self.unreserved.first(spec.size, spec.rules, suitable, allows, few)
-        if self._reserved.entries:
+        if self._reserved.entries and self._may_win_a_reserved(task):
             allows = _both(allows, partial(is_open_to, task))
             held = self._reserved.first(spec.size, spec.rules, suitable, allows, few)
             if held is not None and (best is None or held < best):
@@ -209,13 +212,10 @@ class NodeFinder:
 
     def refresh(self) -> None:
         for node in self.stale:
-            place, room = self._standing(
-                node.total, node.load
-            )  # Even a drained one may be overfilled.
+            place, room = self._standing(node.total, node.load)  # A drained one may be overfilled.
             if node.state == "Active":
-                (self._reserved if node.holders else self.unreserved).put(
-                    (place, node.id, room, node)
-                )
+                nodes = self._reserved if node.holders else self.unreserved
+                nodes.put((place, node.id, room, node))
         self.stale.clear()
 
     def _work_out_standing(self, total: int, load: int) -> tuple[float, int]:

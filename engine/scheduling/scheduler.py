@@ -36,8 +36,8 @@ class Scheduler:
         self.journal, self.partition, self.kinds = journal, partition, journal.state.kinds
         self.waiting = Waiting(partition, self.kinds)
         self.agenda = self.waiting.agenda
-        self.finder = NodeFinder(partition, self.kinds)
         self.reservations, self.gangs = Reservations(self), Gangs(self)
+        self.finder = NodeFinder(partition, self.kinds, self.reservations.may_yield_to)
         self.preemption, self.promises = Preemption(self), Promises(self)
         self.offers = Offers(self)
         self._signalled_at = self._gangs_as_of = -1

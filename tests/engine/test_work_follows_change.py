@@ -3,9 +3,9 @@
 import pytest
 from support.rig import Rig
 
-from allotter.engine.scheduling import scheduler
+from allotter.engine.scheduling import nodes, scheduler
 from allotter.engine.scheduling.backlog.shelves import Shelf
-from allotter.events.constraints import Selector
+from allotter.events.constraints import NODE_KEY, Selector
 
 QUEUES = [{"name": "hog"}, {"name": "owner", "resources": {"guaranteed": {"memory": 1_000}}}]
 CONFIG = {"partitions": [{"queues": [{"name": "root", "submitacl": "*", "queues": QUEUES}]}]}
@@ -72,8 +72,12 @@ def crowd(rig, count, queue, size=lambda number: 1, **more):
         {"queue": lambda n: "root.q", "priority": lambda n: -n},
         {"queue": lambda n: "root.few", "size": lambda n: 1 + (n > 0) * n % 2, "priority": int},
         {"queue": lambda n: "root.q", "required_node": lambda n: f"n{n % 50}"},
+        {
+            "queue": lambda n: "root.q",
+            "constraints": lambda n: {"node_selector": {NODE_KEY: f"n{n % 49}"}},
+        },
     ],
-    ids=["leaves", "priorities", "maxapplications", "required nodes"],
+    ids=["leaves", "priorities", "maxapplications", "required nodes", "node selectors"],
 )
 def test_a_release_tries_few_of_a_varied_backlog(shape, monkeypatch):
     root = {"name": "root", "submitacl": "*", "queues": [{"name": "few", "maxapplications": 1}]}
@@ -90,6 +94,20 @@ def test_a_release_tries_few_of_a_varied_backlog(shape, monkeypatch):
     assert sum(task.status == "running" for task in rig.tasks()) == len(running)
     assert len(tried) < 10
     assert len(asked) < 50
+
+
+def test_a_task_that_no_reservation_yields_to_does_not_look_at_reserved_nodes(monkeypatch):
+    rig = Rig(CONFIG)
+    rig.run(*({"add_node": {"id": f"n{n}", "capacity": {"memory": 3}}} for n in range(50)))
+    rig.run({"submit_app": {"id": "A", "queue": "root.hog"}}, task("A", "t", 2, count=100))
+    rig.run({"advance": "3s"})
+    assert all(node.holders for node in rig.state.nodes.values())
+
+    seen, is_open_to = [], nodes.is_open_to
+    monkeypatch.setattr(nodes, "is_open_to", lambda t, n: seen.append(t.id) or is_open_to(t, n))
+    rig.run(task("A", "small", 1), SETTLE)
+    assert rig.state.task("A", "small").status == "pending"
+    assert "small" not in seen
 
 
 def test_a_release_in_a_fair_leaf_does_not_wake_its_applications_backlog(monkeypatch):

@@ -9,6 +9,7 @@ from allotter.engine.scheduling.attempt import expiry
 from allotter.engine.scheduling.backlog.racks import Gate, Label
 from allotter.engine.scheduling.conditions import CAPACITY, NODE_ROOM, Blocked, Under
 from allotter.engine.scheduling.gangs import kind_of_gang
+from allotter.engine.scheduling.nodes import is_open_to
 from allotter.engine.scheduling.order.rungs import Demand
 from allotter.engine.scheduling.preempting.search import may_preempt_from
 from allotter.engine.scheduling.quotas import never_fits, without_slot
@@ -18,6 +19,8 @@ from allotter.projections.work import Task
 
 if TYPE_CHECKING:
     from allotter.engine.scheduling.scheduler import Scheduler
+
+_ANY_NODE = Gate("nodes")
 
 
 def park(scheduler: Scheduler, demand: Demand, blocked: Blocked) -> None:
@@ -70,20 +73,30 @@ def _label(demand: Demand, gate: Gate, now: int) -> Label:
 
 def _gate(scheduler: Scheduler, task: Task, condition: Hashable) -> Gate | None:
     if condition is NODE_ROOM:
-        return Gate("nodes")
+        return _gate_on_nodes(scheduler, task)
     if condition is CAPACITY:  # Any other maximum changes only with a reload, or wakes its tasks.
         return Gate("capacity") if never_fits(task) in (None, scheduler.partition.root) else None
     if isinstance(condition, Ceiling):
-        if condition is scheduler.partition.root and not scheduler.finder.may_fit_in_full_cluster(
-            task
-        ):
-            return Gate("nodes")
+        is_root = condition is scheduler.partition.root
+        if is_root and not scheduler.finder.may_fit_in_full_cluster(task):
+            return _gate_on_nodes(scheduler, task)
         return Gate("headroom", condition)
     if isinstance(condition, Under):
         is_set_aside = condition.wanted == "spare room"
         holder = scheduler.partition.overtaken[condition.ceiling][1] if is_set_aside else None
         return Gate(condition.wanted, condition.ceiling, holder)
     return None
+
+
+def _gate_on_nodes(scheduler: Scheduler, task: Task) -> Gate:
+    """Room anywhere in the cluster may let a task reserve one of its nodes, unless all are held."""
+    by_label, rules = scheduler.finder.by_label, task.spec.ask.constraints
+    if not task.spec.rules or (rare := by_label.rare_label(rules)) is None:
+        return _ANY_NODE
+    nodes = by_label.domains(rare[0]).get(rare[1], ())
+    if may_reserve(task, scheduler.journal.now) and any(is_open_to(task, node) for node in nodes):
+        return _ANY_NODE
+    return Gate("nodes", node_label=rare)
 
 
 def _back_off(demand: Demand, blocked: Blocked, now: int) -> None:

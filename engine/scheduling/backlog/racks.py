@@ -26,10 +26,11 @@ class Gate(NamedTuple):
     kind: Literal["nodes", "capacity", "headroom", "spare room", "guarantee", "slot"]
     ceiling: Ceiling | None = None
     holder: Task | None = None  # For whom room is set aside there.
+    node_label: tuple[str, str] | None = None  # Only a change on a node that has it can help.
 
     @property
     def place(self) -> Hashable:
-        return self.ceiling or self.kind
+        return self.ceiling or self.node_label or self.kind
 
 
 class Label(NamedTuple):
@@ -127,10 +128,14 @@ class Racks:
         self.open: dict[Rack, None] = {}  # Each is searched for the shelf that is to go first.
         self.hot: dict[Shelf, None] = {}  # Each is to send a scout now, if it has a use for room.
         self.has_offers = False  # Any of those three may hold something.
+        self.node_labels: set[str] = set()  # That some gate has named.
 
     def put(self, cohort: Cohort, label: Label) -> None:
         alike = self._by_place.setdefault(label.gate.place, {})
-        rack = alike.get(label) or alike.setdefault(label, Rack(label, self._agenda, self._kinds))
+        if (rack := alike.get(label)) is None:
+            rack = alike[label] = Rack(label, self._agenda, self._kinds)
+            if label.gate.node_label:
+                self.node_labels.add(label.gate.node_label[0])
         if rack not in cohort.racks:
             cohort.racks += (rack,)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from functools import reduce
+from itertools import starmap
 from typing import TYPE_CHECKING, NamedTuple
 
 from allotter.engine.scheduling import starvation
@@ -29,10 +30,9 @@ class OnNodes(NamedTuple):
     reserved: int
     holders: dict[Queue, Task]  # The weakest of each leaf on those,
     lowest: dict[Queue | None, Task]  # and under each queue that shifts priorities.
-    reservable: int  # In all, on any unreserved node.
 
 
-_NOTHING = OnNodes(0, 0, 0, {}, {}, 0)
+_NOTHING = OnNodes(0, 0, 0, {}, {})
 
 
 class Rooms:
@@ -41,11 +41,13 @@ class Rooms:
         self._freed: list[Node] = []  # In this pass; some more than once.
         self._altered: dict[Node, None] = {}
         self._by_rules: dict[Hashable, OnNodes] = {}
+        self._reservable: dict[Hashable, int] = {}  # In all, on any unreserved node, by rules.
         self._largest: dict[Hashable, int] = {}  # Of the altered nodes, by rules.
         self._uses = 0
 
     def note_freed(self, freed: dict[Node, None], altered: dict[Node, None]) -> None:
         self._freed += freed
+        self._reservable.clear()
         if altered:
             self._altered |= altered
             self._largest.clear()
@@ -56,9 +58,10 @@ class Rooms:
         if self._uses * _NODES_PER_USE >= len(self._freed):
             self._uses, self._freed = 0, list(dict.fromkeys(self._freed))
             self._by_rules.clear()
+            self._reservable.clear()
 
     def clear(self) -> None:
-        for known in (self._freed, self._altered, self._by_rules, self._largest):
+        for known in (self._freed, self._altered, self._by_rules, self._reservable, self._largest):
             known.clear()
 
     def probes(self, rack: Rack, leaf: Queue | None = None) -> list[Probe]:
@@ -76,6 +79,8 @@ class Rooms:
 
     def _to_start(self, rack: Rack, leaf: Queue | None) -> list[Probe]:
         rooms = self.on_nodes(rack)
+        if not rooms.reserved:
+            return [Probe(rooms.unreserved)]
         own = rooms.holders.get(leaf) if leaf else None
 
         def wins(task: Task) -> bool:
@@ -90,7 +95,9 @@ class Rooms:
         """Whoever could start could also reserve, so these probes find both."""
         scheduler, spec = self._scheduler, rack.some_spec()
         reservations, headroom = scheduler.reservations, self._left(scheduler.partition.root.load)
-        unreserved = Probe(self._kinds.smaller(headroom, self.on_nodes(rack).reservable))
+        if spec.rules not in self._reservable:
+            self._reservable[spec.rules] = scheduler.finder.most_reservable(spec)
+        unreserved = Probe(self._kinds.smaller(headroom, self._reservable[spec.rules]))
         if not (lowest := reservations.lowest()):
             return [unreserved]
         rules = spec.ask.constraints
@@ -112,20 +119,19 @@ class Rooms:
     def _extend(self, known: OnNodes, spec: Spec) -> OnNodes:
         finder, larger = self._scheduler.finder, self._kinds.larger
         reserved, holders, lowest = known.reserved, dict(known.holders), dict(known.lowest)
-        free: set[int] = set()  # Many nodes are alike.
+        unheld: set[tuple[int, int]] = set()  # Many nodes are alike.
         for node in self._freed[known.freed :]:
             if node.state != "Active" or ((spec.rules or node.taints) and not suits(spec, node)):
                 continue
             if not node.holders:
-                free.add(finder.free(node))
+                unheld.add((node.total, node.load))
             elif (holder := node.holders[0]).spec.ask.required_node is None:
                 reserved = larger(reserved, finder.free(node))
                 leaf, shifting = holder.app.queue, standing(holder)[1]
                 holders[leaf] = max(holder, holders.get(leaf, holder), key=weakness)
                 lowest[shifting] = max(holder, lowest.get(shifting, holder), key=weakness)
-        unreserved = reduce(larger, free, known.unreserved)
-        reservable = finder.most_reservable(spec)
-        return OnNodes(len(self._freed), unreserved, reserved, holders, lowest, reservable)
+        unreserved = reduce(larger, starmap(self._kinds.surplus, unheld), known.unreserved)
+        return OnNodes(len(self._freed), unreserved, reserved, holders, lowest)
 
     def _largest_altered(self, rack: Rack) -> int:
         rules, spec = rack.label.rules, rack.some_spec()
@@ -135,7 +141,7 @@ class Rooms:
         return self._largest[rules]
 
     def _under(self, ceiling: Ceiling, gate: Gate) -> int:
-        kind, _, holder = gate
+        kind, holder = gate.kind, gate.holder
         if kind == "slot":
             return self._left(0) if ceiling.slots < ceiling.max_apps else 0
         if kind == "guarantee":
