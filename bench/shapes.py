@@ -9,7 +9,8 @@ from bench.rows import Row
 from bench.workloads import SETTLE, app, config, having, node, task
 
 SMALL, LARGE = 10_000, 100_000
-TURNS = 300
+TASKS_PER_TURN = 50
+TURNOVER_MS = 30_000  # Of virtual time, for all the turns together.
 
 
 class Shape(NamedTuple):
@@ -145,6 +146,14 @@ def few_at_a_time(n: int, rng: Random) -> Shape:
     return Shape(config([{"name": "q", "maxapplications": n // 20}]), nodes(n // 100) + steps, True)
 
 
+def pinned_backlog(n: int, rng: Random) -> Shape:
+    """Turnover under a backlog of tasks that each select one node"""
+    steps, count = one_each(n, ["root.q"], lambda: {"vcore": 8}), n // 100
+    selectors = ({"node_selector": {"allotter/node": f"n{i % count}"}} for i in range(n))
+    steps[1::2] = [having(step, constraints=next(selectors)) for step in steps[1::2]]
+    return Shape(config([{"name": "q"}]), nodes(count) + steps, True)
+
+
 def spread_jobs(n: int, rng: Random) -> Shape:
     """Jobs of ten tasks, each spread over the nodes"""
     steps = []
@@ -172,6 +181,7 @@ SHAPES = (
     mixed_ranks,
     fair_backlog,
     few_at_a_time,
+    pinned_backlog,
 )
 
 
@@ -190,16 +200,16 @@ async def _costs(lab: Lab, make: Callable[[int, Random], Shape], n: int) -> list
     async with lab.simulation(shape.config) as engine:
         costs = [await timed(engine.execute([*shape.steps, SETTLE])) / n]
         running = await engine.tasks(status="running")
-        require("running tasks", len(running), n // 50)
+        require("running tasks", len(running), n // TASKS_PER_TURN)
         if shape.backlog:
+            ending = Random(1).sample(running, n // TASKS_PER_TURN)
+            advance = {"advance": f"{TURNOVER_MS // len(ending)}ms"}
 
-            async def turn_over(tasks: list[Any]) -> None:
-                for done in tasks:
+            async def turn_over() -> None:
+                for done in ending:
                     finish = {"finish_task": {"app": done.app, "id": done.id}}
-                    await engine.execute([finish, {"advance": "100ms"}])
+                    await engine.execute([finish, advance])
 
             await engine.advance("3s")  # Now every waiting task may reserve a node.
-            first, *ending = Random(1).sample(running, min(TURNS + 1, len(running)))
-            await turn_over([first])  # The first release sorts the backlog.
-            costs.append(await timed(turn_over(ending)) / len(ending))
+            costs.append(await timed(turn_over()) / len(ending))
     return [1e6 * cost for cost in costs]
