@@ -147,11 +147,17 @@ def few_at_a_time(n: int, rng: Random) -> Shape:
 
 
 def pinned_backlog(n: int, rng: Random) -> Shape:
-    """Turnover under a backlog of tasks that each select one node"""
+    """Turnover under a backlog of tasks that each select one node, in a full cluster"""
     steps, count = one_each(n, ["root.q"], lambda: {"vcore": 8}), n // 100
     selectors = ({"node_selector": {"allotter/node": f"n{i % count}"}} for i in range(n))
     steps[1::2] = [having(step, constraints=next(selectors)) for step in steps[1::2]]
     return Shape(config([{"name": "q"}]), nodes(count) + steps, True)
+
+
+def pinned_beside_room(n: int, rng: Random) -> Shape:
+    """The same beside an empty node that none selects"""
+    shape = pinned_backlog(n, rng)
+    return shape._replace(steps=[node("spare", vcore=32), *shape.steps])
 
 
 def spread_jobs(n: int, rng: Random) -> Shape:
@@ -182,6 +188,7 @@ SHAPES = (
     fair_backlog,
     few_at_a_time,
     pinned_backlog,
+    pinned_beside_room,
 )
 
 

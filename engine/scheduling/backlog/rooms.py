@@ -94,7 +94,9 @@ class Rooms:
     def _to_reserve(self, rack: Rack) -> list[Probe]:
         """Whoever could start could also reserve, so these probes find both."""
         scheduler, spec = self._scheduler, rack.some_spec()
-        reservations, headroom = scheduler.reservations, self._left(scheduler.partition.root.load)
+        # Those who wait for a few nodes hear of no other room, so they must not let this pass.
+        load = 0 if rack.label.gate.node_label else scheduler.partition.root.load
+        reservations, headroom = scheduler.reservations, self._left(load)
         if spec.rules not in self._reservable:
             self._reservable[spec.rules] = scheduler.finder.most_reservable(spec)
         unreserved = Probe(self._kinds.smaller(headroom, self._reservable[spec.rules]))
