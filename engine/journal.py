@@ -1,13 +1,12 @@
 """What handlers and the scheduler work with: the state, the time, and a way to record events."""
 
-from collections.abc import Generator, Hashable
-from typing import Any, TypeVar
+from collections.abc import Generator
+from typing import TypeVar
 
-from allotter.errors import LogError
-from allotter.events.values import Ask
+from allotter.engine.memos import Memos
 from allotter.projections.apply import Applier
 from allotter.projections.state import State
-from allotter.projections.work import App, Task
+from allotter.projections.work import Task
 
 Result = TypeVar("Result")
 Sliced = Generator[bool, None, Result]
@@ -24,15 +23,9 @@ class Journal(Applier):
         self.instant_stops = instant_stops
         self.is_rehearsal = False  # Nothing that happens is real, so nothing is reported.
         self.leases: dict[str, dict[str, list[Task]]] = {}  # Unreleased ones, by holder and id.
-        self.last_lease: Any = None  # How it was placed.
-        self.parsed_asks: dict[Hashable, Ask] = {}
-        self.latest_ask: tuple[object, Ask] = (None, Ask({}))  # After what it was parsed from.
-        self.os_groups: dict[str, tuple[int, tuple[str, ...] | None]] = {}  # Until when, and which.
+        self.memos = Memos()
         self.settled_as_of = (-1, -1)  # The sequence number and the time of the last pass.
         self.left_pending = {p: p.root.pending for p in state.partitions.values()}  # By that pass.
-        self.inquiries: dict[str, Any] = {}  # By partition: what `why` has worked out.
-        self.recalled: dict[tuple[str, str | None], App | Task | LogError | None] = {}
-        self.recalled_at = 0  # What was recalled from the log holds only at this sequence number.
 
     @property
     def is_settled(self) -> bool:

@@ -33,9 +33,9 @@ async def resolve(journal: Journal, lookup: Lookup, log: LogReader) -> None:
 
 
 async def _recall(journal: Journal, lookup: WorkLookup, log: LogReader) -> None:
-    state, id = journal.state, lookup.app
-    if journal.recalled_at != state.sequence or len(journal.recalled) >= _MOST_RECALLED:
-        journal.recalled, journal.recalled_at = {}, state.sequence
+    state, memos, id = journal.state, journal.memos, lookup.app
+    if memos.recalled_at != state.sequence or len(memos.recalled) >= _MOST_RECALLED:
+        memos.recalled, memos.recalled_at = {}, state.sequence
     found: App | Task | LogError | None
     try:
         if lookup.task is None:
@@ -45,7 +45,7 @@ async def _recall(journal: Journal, lookup: WorkLookup, log: LogReader) -> None:
             found = app and await _ended_task(log, app, lookup.task, state.sequence)
     except LogError as error:  # Only this caller needs the old events.
         found = error
-    journal.recalled[id, lookup.task] = found
+    memos.recalled[id, lookup.task] = found
 
 
 async def _ended_app(log: LogReader, id: str, until: int) -> App | None:
@@ -102,10 +102,10 @@ async def _was_replaced(log: LogReader, app: App, since: int) -> bool:
 
 async def _resolve_groups(journal: Journal, lookup: GroupsLookup) -> None:
     groups = await anyio.to_thread.run_sync(_os_groups, lookup.user)
-    if len(journal.os_groups) >= _MOST_USERS:
-        journal.os_groups.clear()
+    if len(journal.memos.os_groups) >= _MOST_USERS:
+        journal.memos.os_groups.clear()
     until = journal.now + (_KEEP_GROUPS if groups else _KEEP_FAILURE)
-    journal.os_groups[lookup.user] = (until, groups)
+    journal.memos.os_groups[lookup.user] = (until, groups)
 
 
 def _os_groups(user: str) -> tuple[str, ...] | None:

@@ -26,9 +26,10 @@ def known_task(journal: Journal, app: str, id: str) -> Task:
 def _recalled(journal: Journal, app: str, task: str | None) -> App | Task | None:
     if not journal.state.forgotten:
         return None
-    if journal.recalled_at != journal.state.sequence or (app, task) not in journal.recalled:
+    memos = journal.memos
+    if memos.recalled_at != journal.state.sequence or (app, task) not in memos.recalled:
         raise WorkLookup(app, task)
-    if isinstance(found := journal.recalled[app, task], LogError):
-        del journal.recalled[app, task]  # The next caller may find the archive back in place.
+    if isinstance(found := memos.recalled[app, task], LogError):
+        del memos.recalled[app, task]  # The next caller may find the archive back in place.
         raise found
     return found

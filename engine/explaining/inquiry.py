@@ -31,13 +31,13 @@ class Inquiry:
 
     @classmethod
     def of(cls, journal: Journal, partition: Partition) -> "Inquiry":
-        known: Inquiry | None = journal.inquiries.get(partition.name)
+        known: Inquiry | None = journal.memos.inquiries.get(partition.name)
         if (
             known is None
             or known.sequence != journal.state.sequence
             or scheduler_of(partition) not in (None, known.scheduler)
         ):
-            known = journal.inquiries[partition.name] = cls(journal, partition)
+            known = journal.memos.inquiries[partition.name] = cls(journal, partition)
         return known
 
     def remembered(self, key: Hashable, work: Callable[[], Sliced[Item]]) -> Sliced[Item]:

@@ -92,7 +92,7 @@ def groups_of(journal: Journal, partition: Partition, submission: Submission) ->
         return submission.groups
     if partition.config.resolver is None:
         return (user,)
-    until, groups = journal.os_groups.get(user, (-1, None))
+    until, groups = journal.memos.os_groups.get(user, (-1, None))
     if until < journal.now:
         raise GroupsLookup(user)
     if groups is None and not placement.is_forced(submission):

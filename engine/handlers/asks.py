@@ -23,14 +23,14 @@ _content = attrgetter(
 
 def task_ask(journal: Journal, command: commands.AddTask) -> Ask:
     """Most tasks are like an earlier one, so each distinct request is parsed once."""
-    content = _content(command)
-    if content == journal.latest_ask[0]:
-        return journal.latest_ask[1]
+    content, memos = _content(command), journal.memos
+    if content == memos.latest_ask[0]:
+        return memos.latest_ask[1]
     key = _fingerprint(content)
-    ask = journal.parsed_asks.get(key)
+    ask = memos.parsed_asks.get(key)
     if ask is None:
-        if len(journal.parsed_asks) >= _MOST_PARSED:
-            journal.parsed_asks.clear()
+        if len(memos.parsed_asks) >= _MOST_PARSED:
+            memos.parsed_asks.clear()
         ask = Ask(
             _size(journal, command.resources, "resources"),
             command.priority,
@@ -44,8 +44,8 @@ def task_ask(journal: Journal, command: commands.AddTask) -> Ask:
         )
         if not ask.resources.keys() <= journal.state.kinds.shifts.keys():
             return ask  # Only an event adds a type.
-        ask = journal.parsed_asks[key] = journal.state.spec(ask).ask
-    journal.latest_ask = (content, ask)
+        ask = memos.parsed_asks[key] = journal.state.spec(ask).ask
+    memos.latest_ask = (content, ask)
     return ask
 
 

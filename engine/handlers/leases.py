@@ -65,14 +65,14 @@ def _granted(tasks: list[Task], wait: bool) -> list[TaskInfo] | TaskEnded | None
 
 def _add_one(journal: Journal, command: AcquireLease) -> list[Task]:
     """Most leases are like the one before, so a run of them is parsed and placed once."""
-    last, terms = journal.last_lease, (journal.now, _terms(command))
+    last, terms = journal.memos.last_lease, (journal.now, _terms(command))
     if not (last and last.sequence == journal.state.sequence and last.terms == terms):
         ask = claims.claim_ask(journal, command, command.members[0])
         app = _app_to_join(journal, command)
         if app is None or claims.why_never(app, [ask]):
             app = _new_app(journal, command, [ask], None)
         last = _Placed(terms, app, ask)
-        journal.last_lease = last if _is_shared(app) else None
+        journal.memos.last_lease = last if _is_shared(app) else None
     app = last.app
     if command.id in app.tasks:
         raise Refused(f"lease {command.id} is over: {app.tasks[command.id].reason or 'not yours'}")
@@ -154,7 +154,7 @@ def release_lease(journal: Journal, command: ReleaseLease) -> None:
     """One that was never acquired is no error: its holder may not know."""
     held = journal.leases.get(command.holder)
     if held and (tasks := held.pop(command.id, None)):
-        last, before = journal.last_lease, journal.state.sequence
+        last, before = journal.memos.last_lease, journal.state.sequence
         _release(journal, tasks, "released")
         if last and last.sequence == before and last.app.live:
             last.sequence = journal.state.sequence

@@ -210,7 +210,7 @@ class Player:
             yield from self._core.serve((commands.RemoveApp(self._removals.pop().name),))
 
     def _know_groups(self, step: script.Groups) -> None:
-        self._core.os_groups[step.user] = (LARGEST, step.groups)
+        self._core.memos.os_groups[step.user] = (LARGEST, step.groups)
 
     def _require(self, step: script.Required) -> Work:
         [result] = yield from self._core.serve((step.command,))

@@ -189,7 +189,7 @@ def test_an_answer_is_the_same_from_a_fresh_copy_and_whatever_was_asked_before()
         _, rig = settled(seed)
         copy = copy_of(rig)
         for name in waiting(rig):
-            copy.core.inquiries.clear()
+            copy.core.memos.inquiries.clear()
             assert why(rig, name) == why(copy, name), (seed, name)
 
 

@@ -44,7 +44,7 @@ def raise_quota(rig, task, found, short_by=0):
 def _forget(rig):
     """After a change that no event has announced."""
     rig.state.partition().watcher = Watcher()
-    rig.core.inquiries, rig.core.settled_as_of = {}, (-1, -1)
+    rig.core.memos.inquiries, rig.core.settled_as_of = {}, (-1, -1)
 
 
 def _fix_node(rig, task, closest):
