@@ -7,6 +7,7 @@ import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import closing
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 from http.client import HTTPConnection
 from itertools import count
@@ -19,7 +20,7 @@ import allotter
 from allotter.commands import BARE_FIELDS, COMMANDS
 from allotter.config import to_document
 from bench.http_api import TOKEN, crowd, daemon
-from bench.lab import Lab, require
+from bench.lab import Lab, require, timed
 from bench.rows import Row
 
 _RUNS = 7  # Of each call. One that changes nothing stops sooner, once it has taken its time.
@@ -161,6 +162,21 @@ async def _times(lab: Lab) -> dict[str, dict[str, float]]:
             await through("HTTP", partial(_http, connection))
         await through("command line on a log", partial(_command_line, log, None))
         await through("command line to a daemon", partial(_command_line, None, socket))
+    times["compact"] = await _compactions(lab, log)
+    return times
+
+
+async def _compactions(lab: Lab, log: Path) -> dict[str, float]:
+    """Once each, on a copy: it needs the log to itself, and leaves nothing to do again."""
+    call = Call(words="compact LOG --before now")
+    doors: dict[str, Callable[[Path], Any]] = {
+        "Python": lambda copy: allotter.compact(copy, before=datetime.now(UTC)),
+        "command line on a log": lambda copy: _command_line(copy, None, call),
+    }
+    times = {}
+    for name, door in doors.items():
+        await allotter.backup(log, copy := lab.new_log())
+        times[name] = 1000 * await timed(door(copy))
     return times
 
 

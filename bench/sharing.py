@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from statistics import median
@@ -38,7 +39,7 @@ async def measure(lab: Lab) -> AsyncIterator[Row]:
         yield Row(f"an idle daemon, CPU time in {span} s", idle, "ms", at_most=1)
         times = [_seconds(env, *_ALLOTTER, "run", "--", "true") for _ in range(lab.scaled(30))]
         yield Row("allotter run -- true, median", 1000 * median(times), "ms", at_most=200)
-        jobs = lab.scaled(1_000)
+        early, jobs = _job_commands(env), lab.scaled(1_000)
         ours = sum(_seconds(env, *_ALLOTTER, "run", "--detach", "true") for _ in range(jobs))
         ours += _seconds(env, *_ALLOTTER, "wait")
         async with allotter.connect(env["ALLOTTER_SOCKET"]) as client:
@@ -47,6 +48,24 @@ async def measure(lab: Lab) -> AsyncIterator[Row]:
         theirs = _spooled(env, jobs) if shutil.which("tsp") else None
         peer = "task-spooler" if theirs else "no tsp on PATH"
         yield Row(f"{jobs:,} short jobs, queued one by one from a shell", ours, "s", theirs, peer)
+        for name, late in _job_commands(env).items():
+            yield Row(f"allotter {name}, after them", late, "ms", early[name], "before")
+
+
+def _job_commands(env: Environment) -> dict[str, float]:
+    """The median milliseconds of each command on a job that runs."""
+    times = defaultdict(list)
+    for _ in range(5):
+        start = perf_counter()
+        command = (*_ALLOTTER, "run", "--detach", "sleep", "60")
+        job = subprocess.check_output(command, env=env, text=True).strip()
+        times["run --detach"].append(perf_counter() - start)
+        times["run --dry-run"].append(_seconds(env, *_ALLOTTER, "run", "--dry-run", "true"))
+        times["ps"].append(_seconds(env, *_ALLOTTER, "ps"))
+        for name in ("logs", "cancel"):
+            times[name].append(_seconds(env, *_ALLOTTER, name, job))
+        times["wait"].append(_seconds(env, *_ALLOTTER, "wait"))
+    return {name: 1000 * median(runs) for name, runs in times.items()}
 
 
 async def _in_process(lab: Lab, rounds: int, room: int) -> float:
