@@ -9,7 +9,7 @@ from bench.rows import Row
 from bench.workloads import SETTLE, app, config, having, node, task
 
 SMALL, LARGE = 10_000, 100_000
-TASKS_PER_TURN = 50
+ENDING_SHARE = 50  # One task in so many ends in a turnover, so at least those must run.
 TURNOVER_MS = 30_000  # Of virtual time, for all the turns together.
 
 
@@ -207,9 +207,9 @@ async def _costs(lab: Lab, make: Callable[[int, Random], Shape], n: int) -> list
     async with lab.simulation(shape.config) as engine:
         costs = [await timed(engine.execute([*shape.steps, SETTLE])) / n]
         running = await engine.tasks(status="running")
-        require("running tasks", len(running), n // TASKS_PER_TURN)
+        require("running tasks", len(running), n // ENDING_SHARE)
         if shape.backlog:
-            ending = Random(1).sample(running, n // TASKS_PER_TURN)
+            ending = Random(1).sample(running, n // ENDING_SHARE)
             advance = {"advance": f"{TURNOVER_MS // len(ending)}ms"}
 
             async def turn_over() -> None:

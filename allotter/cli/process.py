@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 def calm_collector(*, short_pauses: bool = False) -> None:
     """The state is many long-lived objects, which Python would otherwise scan again and again.
 
-    With `short_pauses`, new objects are scanned in smaller lots, and the old ones no more often.
+    With `short_pauses`, both young generations are scanned in small lots, and the old one once in
+    12 million new objects.
     """
     gc.freeze()
     atexit.register(gc.freeze)  # Nor need it take the state apart just before the process ends.

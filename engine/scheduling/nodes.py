@@ -27,10 +27,10 @@ def is_open_to(task: Task, node: Node) -> bool:
 
 class NodeFinder:
     def __init__(
-        self, partition: Partition, kinds: Kinds, may_win_a_reserved: Callable[[Task], bool]
+        self, partition: Partition, kinds: Kinds, may_yield_to: Callable[[Task], bool]
     ) -> None:
         self._partition, self._kinds = partition, kinds
-        self._may_win_a_reserved = may_win_a_reserved
+        self._may_yield_to = may_yield_to
         self.topology = Topology(partition)
         self.unreserved: FitTree[Node] = FitTree(kinds)  # In node order, with their free room.
         self._reserved: FitTree[Node] = FitTree(kinds)
@@ -79,7 +79,7 @@ class NodeFinder:
         if spec.rules or allows or self._partition.tainted_nodes:
             suitable, few = self._narrowing(task)
         best = self.unreserved.first(spec.size, spec.rules, suitable, allows, few)
-        if self._reserved.entries and self._may_win_a_reserved(task):
+        if self._reserved.entries and self._may_yield_to(task):  # Its own was tried above.
             allows = _both(allows, partial(is_open_to, task))
             held = self._reserved.first(spec.size, spec.rules, suitable, allows, few)
             if held is not None and (best is None or held < best):

@@ -75,6 +75,14 @@ class Reservations:
         """While this is equal, the same priorities win some reservation."""
         return tuple((shifting, levels[0]) for shifting, levels in self._priorities.items())
 
+    def seniors(self, task: Task, below_priority: int) -> Iterator[Task]:
+        """The holders in its leaf that are earlier, and of no lower priority."""
+        priority, shifting = standing(task)
+        levels = self._priorities.get(shifting, [])
+        for level in levels[bisect_left(levels, priority) : bisect_left(levels, below_priority)]:
+            holders = self._yielding[level, shifting].get(task.app.queue, [])
+            yield from (entry[2] for entry in holders[: bisect_left(holders, task.seniority())])
+
     def may_yield_to(self, task: Task) -> bool:
         return any(
             may_outrank(task, holders[-1][2])

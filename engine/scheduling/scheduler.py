@@ -120,11 +120,16 @@ class Scheduler:
             return rival or holder
         first = agenda.first_unreserved()  # The holder yields, so the usual order holds.
         contender = first if agenda.may_precede(first, holder) else rival
-        if scouts := agenda.scouting_holders_above(contender):
-            for scout in scouts:
-                self.waiting.relay(scout)
-            return None
+        self._wake_senior_holders(contender)
         return agenda.holder_before(contender) or contender
+
+    def _wake_senior_holders(self, contender: Demand) -> None:
+        """Holders are woken by priority, so a senior one may sleep behind a higher one."""
+        if (awake := contender.applicant.branch.holders).ready:
+            highest = awake.first().head.spec.priority
+            for task in self.reservations.seniors(contender.head, below_priority=highest):
+                if task.bookmark.cohort and not isinstance(attempt(self, task), Blocked):
+                    self.waiting.wake(task.bookmark)
 
     def _meet_deadlines(self) -> Sliced[None]:
         now, over = self.journal.now, self.partition.over_quota

@@ -110,6 +110,33 @@ def test_a_task_that_no_reservation_yields_to_does_not_look_at_reserved_nodes(mo
     assert "small" not in seen
 
 
+def test_a_task_reserves_the_node_that_it_selects_once_the_cluster_has_its_room():
+    def on(id):
+        return task("A", id, 1, constraints={"node_selector": {NODE_KEY: id[0]}})
+
+    rig = Rig(CONFIG)
+    rig.run(*({"add_node": {"id": id, "capacity": {"memory": 1}}} for id in "abc"))
+    rig.run({"submit_app": {"id": "A", "queue": "root.hog"}}, *map(on, ("a1", "b1", "a2", "a3")))
+    rig.run({"advance": "3s"}, on("c1"), SETTLE)
+    rig.run({"finish_task": {"app": "A", "id": "a1"}}, SETTLE)
+    assert rig.state.task("A", "a3").allocation == "none"
+    rig.run({"finish_task": {"app": "A", "id": "b1"}}, SETTLE)
+    assert rig.state.task("A", "a3").allocation == "reserved"
+
+
+def test_holders_that_yield_to_an_earlier_application_are_not_all_woken(monkeypatch):
+    leaf = {"name": "default", "properties": {"application.sort.priority": "disabled"}}
+    rig = Rig({"partitions": [{"queues": [{"name": "root", "submitacl": "*", "queues": [leaf]}]}]})
+    rig.run(*({"add_node": {"id": f"n{n}", "capacity": {"memory": 3}}} for n in range(100)))
+    rig.run({"submit_app": {"id": "early"}}, {"submit_app": {"id": "late"}})
+    rig.run(task("late", "t", 2, priority=1, count=200), {"advance": "3s"})
+    rig.run(task("early", "t", 2), SETTLE)
+    tried = attempts(monkeypatch)
+    rig.run({"add_node": {"id": "new", "capacity": {"memory": 2}}}, SETTLE)
+    assert rig.state.task("early", "t").status == "running"
+    assert len(tried) < 10
+
+
 def test_a_release_in_a_fair_leaf_does_not_wake_its_applications_backlog(monkeypatch):
     leaf = {"name": "default", "properties": {"application.sort.policy": "fair"}}
     rig = Rig({"partitions": [{"queues": [{"name": "root", "submitacl": "*", "queues": [leaf]}]}]})

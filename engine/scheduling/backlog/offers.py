@@ -31,10 +31,10 @@ class Offers:
         """The `altered` nodes may hold tasks that none could before, even when empty."""
         for place in (*ceilings, "nodes"):
             self._racks.note_room(place)
-        if labels := self._racks.node_labels:
+        if keys := self._racks.label_keys:
             for node in freed:
-                for label in filter(labels.__contains__, node.labels):
-                    self._racks.note_room((label, node.labels[label]))
+                for key in filter(keys.__contains__, node.labels):
+                    self._racks.note_room((key, node.labels[key]))
         if altered:
             self._racks.note_room("capacity")
         self._rooms.note_freed(freed, altered)

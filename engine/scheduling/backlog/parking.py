@@ -89,7 +89,10 @@ def _gate(scheduler: Scheduler, task: Task, condition: Hashable) -> Gate | None:
 
 
 def _gate_on_nodes(scheduler: Scheduler, task: Task) -> Gate:
-    """Room anywhere in the cluster may let a task reserve one of its nodes, unless all are held."""
+    """A task that selects a rare label waits only for the nodes that have it.
+
+    Not so if it could reserve one of them: a release on any node may give it the headroom.
+    """
     by_label, rules = scheduler.finder.by_label, task.spec.ask.constraints
     if not task.spec.rules or (rare := by_label.rare_label(rules)) is None:
         return _ANY_NODE

@@ -26,7 +26,7 @@ class Gate(NamedTuple):
     kind: Literal["nodes", "capacity", "headroom", "spare room", "guarantee", "slot"]
     ceiling: Ceiling | None = None
     holder: Task | None = None  # For whom room is set aside there.
-    node_label: tuple[str, str] | None = None  # Only a change on a node that has it can help.
+    node_label: tuple[str, str] | None = None  # Only the nodes that have it are watched.
 
     @property
     def place(self) -> Hashable:
@@ -128,14 +128,14 @@ class Racks:
         self.open: dict[Rack, None] = {}  # Each is searched for the shelf that is to go first.
         self.hot: dict[Shelf, None] = {}  # Each is to send a scout now, if it has a use for room.
         self.has_offers = False  # Any of those three may hold something.
-        self.node_labels: set[str] = set()  # That some gate has named.
+        self.label_keys: set[str] = set()  # Of every gate's `node_label` so far.
 
     def put(self, cohort: Cohort, label: Label) -> None:
         alike = self._by_place.setdefault(label.gate.place, {})
         if (rack := alike.get(label)) is None:
             rack = alike[label] = Rack(label, self._agenda, self._kinds)
             if label.gate.node_label:
-                self.node_labels.add(label.gate.node_label[0])
+                self.label_keys.add(label.gate.node_label[0])
         if rack not in cohort.racks:
             cohort.racks += (rack,)
 

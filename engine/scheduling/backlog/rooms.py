@@ -41,13 +41,13 @@ class Rooms:
         self._freed: list[Node] = []  # In this pass; some more than once.
         self._altered: dict[Node, None] = {}
         self._by_rules: dict[Hashable, OnNodes] = {}
-        self._reservable: dict[Hashable, int] = {}  # In all, on any unreserved node, by rules.
+        self._most_reservable: dict[Hashable, int] = {}  # By rules.
         self._largest: dict[Hashable, int] = {}  # Of the altered nodes, by rules.
         self._uses = 0
 
     def note_freed(self, freed: dict[Node, None], altered: dict[Node, None]) -> None:
         self._freed += freed
-        self._reservable.clear()
+        self._most_reservable.clear()
         if altered:
             self._altered |= altered
             self._largest.clear()
@@ -58,10 +58,16 @@ class Rooms:
         if self._uses * _NODES_PER_USE >= len(self._freed):
             self._uses, self._freed = 0, list(dict.fromkeys(self._freed))
             self._by_rules.clear()
-            self._reservable.clear()
+            self._most_reservable.clear()
 
     def clear(self) -> None:
-        for known in (self._freed, self._altered, self._by_rules, self._reservable, self._largest):
+        for known in (
+            self._freed,
+            self._altered,
+            self._by_rules,
+            self._most_reservable,
+            self._largest,
+        ):
             known.clear()
 
     def probes(self, rack: Rack, leaf: Queue | None = None) -> list[Probe]:
@@ -97,9 +103,9 @@ class Rooms:
         # Those who wait for a few nodes hear of no other room, so they must not let this pass.
         load = 0 if rack.label.gate.node_label else scheduler.partition.root.load
         reservations, headroom = scheduler.reservations, self._left(load)
-        if spec.rules not in self._reservable:
-            self._reservable[spec.rules] = scheduler.finder.most_reservable(spec)
-        unreserved = Probe(self._kinds.smaller(headroom, self._reservable[spec.rules]))
+        if spec.rules not in self._most_reservable:
+            self._most_reservable[spec.rules] = scheduler.finder.most_reservable(spec)
+        unreserved = Probe(self._kinds.smaller(headroom, self._most_reservable[spec.rules]))
         if not (lowest := reservations.lowest()):
             return [unreserved]
         rules = spec.ask.constraints

@@ -222,13 +222,6 @@ class Agenda:
                     rival = first
         return rival
 
-    def scouting_holders_above(self, demand: Demand) -> list[Demand]:
-        """Holders are woken by priority, so one that is senior to it may sleep behind these."""
-        holders, priority = demand.applicant.branch.holders, demand.head.spec.priority
-        if not holders.ready or holders.first().head.spec.priority <= priority:
-            return []
-        return [h for h in holders.all_below() if h.scouts and h.head.spec.priority > priority]
-
     def holder_before(self, demand: Demand) -> Demand | None:
         """The first ready holder that outranks it and sorts before it."""
         task, own, place = demand.head, demand.applicant.branch, self.order(demand)
