@@ -133,7 +133,9 @@ def _claim_required_node(scheduler: Scheduler, task: Task) -> Outcome:
         now, tasks = scheduler.journal.now, (o for o in task.host.occupants if isinstance(o, Task))
         if all(other.allocation == "allocated" and other.spared_until <= now for other in tasks):
             return Blocked((ITS_NODE,))
-    return Blocked((ANY_CHANGE,))
+    required = scheduler.partition.nodes[task.spec.ask.required_node or ""]
+    has_room = task.spec.fits(scheduler.finder.free(required))
+    return Blocked((TOPOLOGY, ANY_CHANGE) if has_room else (ANY_CHANGE,))
 
 
 def _never_fits(scheduler: Scheduler, task: Task) -> bool:

@@ -108,7 +108,8 @@ def test_the_first_that_can_start_does_and_a_pass_leaves_no_move(as_if_crowded, 
         monkeypatch.setattr("allotter.engine.scheduling.backlog.racks.SHELVES_PER_SEARCH", 0.01)
         monkeypatch.setattr("allotter.engine.scheduling.backlog.waiting.FEW_DEMANDS", 1)
     rare_rivals_of_a_holder = (443, 548, 1547, 1731, 2733, 3075)
-    for seed in (*seeds(60), *rare_rivals_of_a_holder):
+    spread_on_a_required_node = 5093
+    for seed in (*seeds(60), *rare_rivals_of_a_holder, spread_on_a_required_node):
         work = RandomWork(seed)
         try:
             rig_for(seed, work, core=Orderly).attempt(*work.steps(STEPS))
