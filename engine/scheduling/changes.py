@@ -109,6 +109,8 @@ class Changes(Watcher):
     def allocation_moved(self, task: Task) -> None:
         self.has_chores = True
         self._preemption.track(task, task.allocation != "stopping")
+        if task.spec.placeholder:  # Its gang holds promised room too until it is whole.
+            self.review_asides = self.review_reservations = True
         for holder in task.host.holders:
             if holder.spec.ask.required_node is not None:
                 self._waiting.wake(holder.bookmark)

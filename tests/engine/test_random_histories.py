@@ -50,7 +50,7 @@ class Forgetful(Core):
 
 
 def test_what_the_scheduler_remembers_changes_no_decision():
-    rare_missed_wake_ups = (345, 700, 924, 1133, 1411, 1943, 2667)
+    rare_missed_wake_ups = (345, 700, 924, 1133, 1411, 1943, 2667, 6635, 8561)
     for seed in (*seeds(100), *rare_missed_wake_ups):
         work = RandomWork(seed)
         config, steps = work.config(), work.steps(STEPS)
