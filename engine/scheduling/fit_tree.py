@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 Entry = tuple[Any, Any, int, Item]
 """The two parts of the item's key, its vector, and itself."""
 
-_HALF = 24
+_HALF = 12
 _MOST_MISSES = 12
 _MOST_RULES = 32
 _ANY_VECTOR = float("inf")
@@ -81,22 +81,21 @@ class FitTree(Generic[Item]):
         `among` is a short list outside which none passes.
         """
         guards = self._kinds.guards
-        need = guards - probe
         if suits is None and allows is None and (front := self._front.below):
             entry: Entry[Item] = front[0]
-            if entry[2] + need & guards == guards:
+            if entry[2] + guards - probe & guards == guards:
                 return entry
-        root = self._root
-        if among is not None:
-            root = _Twig(None, sorted(filter(None, map(self.entries.get, among))), None)
-        found = self._search(root, probe, need, rules, suits, allows)
+        if among is None:
+            found = self._search((self._root,), probe, rules, suits, allows)
+        else:
+            few = sorted(filter(None, map(self.entries.get, among)))
+            found = self._scan(few, probe, suits, allows)
         return found if isinstance(found, tuple) else None
 
     def _search(
         self,
-        twig: _Twig,
+        twigs: Iterable[_Twig],
         probe: int,
-        need: int,
         rules: Hashable,
         suits: Callable[[Item], bool] | None,
         allows: Callable[[Item], bool] | None,
@@ -104,30 +103,45 @@ class FitTree(Generic[Item]):
         """An entry, or else whether only `allows` stood in the way."""
         guards, was_close = self._kinds.guards, False
         raised = probe + guards
-        for miss in twig.misses.get(rules, ()):
-            if raised - miss & guards == guards:
-                return False
-        if twig.ends is None:
-            entries: list[Entry[Item]] = twig.below
-            for entry in entries:
-                if entry[2] + need & guards == guards and (suits is None or suits(entry[3])):
-                    if allows is None or allows(entry[3]):
-                        return entry
-                    was_close = True
-        else:
-            child: _Twig
-            for child in twig.below:
-                found = self._search(child, probe, need, rules, suits, allows)
+        for twig in twigs:
+            for miss in twig.misses.get(rules, ()):
+                if raised - miss & guards == guards:
+                    break
+            else:
+                if twig.ends is None:
+                    found = self._scan(twig.below, probe, suits, allows)
+                else:
+                    found = self._search(twig.below, probe, rules, suits, allows)
                 if found is True:
                     was_close = True
                 elif found:
                     return found
-        if not was_close:
-            if len(twig.misses) > _MOST_RULES:
-                twig.misses.clear()
-            others = (m for m in twig.misses.get(rules, ()) if m + need & guards != guards)
-            twig.misses[rules] = [probe, *others][:_MOST_MISSES]
+                else:
+                    self._note_miss(twig, probe, rules)
         return was_close
+
+    def _scan(
+        self,
+        entries: list[Entry[Item]],
+        probe: int,
+        suits: Callable[[Item], bool] | None,
+        allows: Callable[[Item], bool] | None,
+    ) -> Entry[Item] | bool:
+        guards, was_close = self._kinds.guards, False
+        need = guards - probe
+        for entry in entries:
+            if entry[2] + need & guards == guards and (suits is None or suits(entry[3])):
+                if allows is None or allows(entry[3]):
+                    return entry
+                was_close = True
+        return was_close
+
+    def _note_miss(self, twig: _Twig, probe: int, rules: Hashable) -> None:
+        if len(twig.misses) > _MOST_RULES:
+            twig.misses.clear()
+        guards = self._kinds.guards
+        others = [m for m in twig.misses.get(rules, ()) if m + guards - probe & guards != guards]
+        twig.misses[rules] = [probe, *others][:_MOST_MISSES]
 
     def in_order(self, backwards: bool = False, twig: _Twig | None = None) -> Iterator[Entry[Item]]:
         twig = twig or self._root
