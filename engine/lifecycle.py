@@ -134,6 +134,8 @@ def break_gang(journal: Journal, app: App, cause: str) -> Sliced[None]:
             move_app(journal, app, "empty", cause)
     elif app.gathering:
         journal.emit(events.GangClosed(journal.now, cause, app.id, "dissolved"))
+        if app.state == "Running" and not (app.pending or app.running):
+            move_app(journal, app, "empty", cause)
 
 
 def discard_all(journal: Journal, tasks: list[Task], cause: str) -> Sliced[None]:

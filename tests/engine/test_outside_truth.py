@@ -63,3 +63,21 @@ async def test_the_quota_of_a_dynamic_leaf_can_be_set_and_reset(tmp_path):
         assert (await engine.app("a")).running == 3
         with pytest.raises(allotter.Refused, match="no dynamic leaf"):
             await engine.set_quota("root.fixed", max={"vcore": 1})
+
+
+async def test_a_soft_gang_that_ran_completes_if_its_timeout_leaves_it_nothing(tmp_path):
+    group = {"name": "g", "min_member": 2, "min_resource": {"vcore": 2}}
+    gang = {"style": "soft", "timeout": "60s", "task_groups": [group]}
+    async with allotter.open(tmp_path / "log", clock=allotter.VirtualClock()) as engine:
+        await engine.add_node("n", {"vcore": 3})
+        await engine.submit_app("a", gang=gang)
+        await engine.add_task("a", "adopted", {"vcore": 1}, node="n")
+        await engine.add_task("a", "waits", {"vcore": 1})
+        await engine.settle()
+        await engine.finish_task("a", "adopted")
+        await engine.finish_task("a", "waits")
+        assert (await engine.app("a")).state == "Running"
+        await engine.advance("60s")
+        assert (await engine.app("a")).state == "Completing"
+        await engine.advance("30s")
+        assert (await engine.app("a")).state == "Completed"
