@@ -174,6 +174,8 @@ def _release(journal: Journal, tasks: list[Task], cause: str) -> None:
             lifecycle.discard(journal, placeholder, cause)
     for task in tasks:
         lifecycle.end(journal, task, task.reason or cause, by_owner=True)
+    if app.gang is not None and not (app.pending or app.running):
+        lifecycle.move_app(journal, app, "empty", cause)  # Its members may have ended long before.
     if app.state == "Completing" and not _is_shared(app):
         claims.complete(journal, app, cause)
 

@@ -204,6 +204,17 @@ async def test_a_gang_gets_all_or_nothing(calls):
     assert (await calls.node("box")).allocated == {}
 
 
+async def test_a_gang_whose_members_are_withdrawn_leaves_no_application_behind(calls):
+    async with calls.lease(GPU):
+        entering = asyncio.create_task(calls.lease_gang([GPU, GPU]).__aenter__())
+        await until_pending(calls, 2)
+        members = await calls.tasks(status="pending")
+        await calls.execute({"finish_task": {"app": m.app, "id": m.id}} for m in members)
+        with pytest.raises(allotter.TaskEnded):
+            await entering
+        assert (await calls.app(members[0].app)).state == "Completed"
+
+
 @pytest.fixture
 async def contested(calls):
     owed = {"name": "owed", "resources": {"guaranteed": {"gpu": 2}}}
