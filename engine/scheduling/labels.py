@@ -42,11 +42,11 @@ class NodesByLabel:
                 return few
         return None
 
-    def rare_label(self, rules: Constraints) -> tuple[str, str] | None:
-        """A label and value that every node that suits has, and few nodes in all."""
+    def rare_label(self, rules: Constraints) -> tuple[tuple[str, str], Collection[Node]] | None:
+        """A label and value that every node that suits has, with the few nodes that have it."""
         for label, values in _wanted(rules):
-            if len(values) == 1 and len(self.domains(label).get(values[0], ())) <= FEW_NODES:
-                return label, values[0]
+            if len(values) == 1 and (few := self._few_with(label, values)) is not None:
+                return (label, values[0]), few
         return None
 
     def _few_with(self, label: str, values: Sequence[str]) -> Collection[Node] | None:

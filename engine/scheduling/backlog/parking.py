@@ -96,10 +96,10 @@ def _gate_on_nodes(scheduler: Scheduler, task: Task) -> Gate:
     by_label, rules = scheduler.finder.by_label, task.spec.ask.constraints
     if not task.spec.rules or (rare := by_label.rare_label(rules)) is None:
         return _ANY_NODE
-    nodes = by_label.domains(rare[0]).get(rare[1], ())
+    label, nodes = rare
     if may_reserve(task, scheduler.journal.now) and any(is_open_to(task, node) for node in nodes):
         return _ANY_NODE
-    return Gate("nodes", node_label=rare)
+    return Gate("nodes", node_label=label)
 
 
 def _back_off(demand: Demand, blocked: Blocked, now: int) -> None:
